@@ -1,0 +1,65 @@
+import { z } from "zod";
+
+const CONTROL = /\p{Cc}/u;
+
+/** A name chosen by a caller and stored in the clear. It is refused rather than changed, so it round-trips. */
+export const Label = z
+  .string()
+  .min(1)
+  .max(256)
+  .refine((text) => text.isWellFormed() && !CONTROL.test(text), "must not hold control characters or lone surrogates")
+  .refine((text) => text === text.trim(), "must not start or end with white space")
+  .refine((text) => text === text.normalize(), "must be in Unicode normal form C");
+
+/** What staff type: a reason or a comment. It is sealed in its row, and the log holds its keyed hash. */
+export const FreeText = z
+  .string()
+  .trim()
+  .min(1)
+  .max(2000)
+  .refine((text) => text.isWellFormed() && !text.includes("\0"), "must not hold NUL or lone surrogates");
+
+export const Slug = z
+  .string()
+  .regex(/^[a-z][a-z0-9_.-]{0,63}$/, "must be up to 64 lower-case letters, digits, _, . or -, starting with a letter");
+
+/** The id of something that the server made. An id of the wrong shape is simply not found. */
+export const Id = z.string().regex(/^[\w-]{1,64}$/, "must be an id, such as art_01j…");
+
+export const RunId = Label.refine((id) => id !== "." && id !== "..", "must not be . or ..");
+
+/** Any label. W3C trace and span ids are hexadecimal, and the same in either case. */
+export const TraceId = Label.overwrite((id) => (/^([0-9a-f]{16}){1,2}$/i.test(id) ? id.toLowerCase() : id));
+
+/** The person whom data is about, in the one spelling that is hashed. */
+export const Subject = z
+  .string()
+  .trim()
+  .normalize()
+  .min(1)
+  .max(512)
+  .refine((text) => text.isWellFormed() && !CONTROL.test(text), "must not hold control characters or lone surrogates")
+  .overwrite((text) => (/^[^\s@]+@[^\s@]+$/.test(text) ? text.toLowerCase().normalize() : text));
+
+export const SENSITIVITIES = ["internal", "confidential", "restricted"] as const;
+export const Sensitivity = z.enum(SENSITIVITIES);
+export type Sensitivity = z.infer<typeof Sensitivity>;
+
+export const Time = z.iso
+  .datetime({ offset: true, error: "must be an RFC 3339 time, such as 2027-01-02T15:04:05Z" })
+  .refine((time) => time >= "1970" && time < "9999", "must lie between the years 1970 and 9998");
+
+export const PageQuery = z.strictObject({
+  cursor: z.string().max(200).optional(),
+  limit: z.coerce.number<number | string>().int().min(1).max(1000).default(100),
+});
+export type PageQuery = z.infer<typeof PageQuery>;
+
+export interface Page<Item> {
+  items: Item[];
+  next_cursor: string | null;
+}
+
+export function pageOf<Item>(item: z.ZodType<Item>): z.ZodType<Page<Item>> {
+  return z.object({ items: z.array(item), next_cursor: z.string().nullable() });
+}
