@@ -1,0 +1,197 @@
+import { z } from "zod";
+import { EventFields } from "./event-fields.ts";
+import { FreeText, Id, PageQuery, RunId, Subject, Time, TraceId } from "./fields.ts";
+
+export const MAX_BULK_SUBJECTS = 1000;
+
+const selector = {
+  subject: Subject.optional(),
+  run_id: RunId.optional(),
+  trace_id: TraceId.optional(),
+  artifact_id: Id.optional(),
+};
+export type Selector = z.infer<z.ZodObject<typeof selector>>;
+
+const ONE_SELECTOR = "must name exactly one of subject, run_id, trace_id and artifact_id";
+
+function selectsOne({ subject, run_id, trace_id, artifact_id }: Selector): boolean {
+  return [subject, run_id, trace_id, artifact_id].filter((value) => value !== undefined).length === 1;
+}
+
+export const ErasureScope = z
+  .object({ type: z.enum(["subject", "run", "trace", "artifact"]), id: z.string() })
+  .meta({ id: "ErasureScope", description: "What an erasure or a hold names. A subject's `id` is its keyed hash." });
+export type ErasureScope = z.infer<typeof ErasureScope>;
+
+export const ErasureRequest = z
+  .strictObject({ ...selector, reason: FreeText, dry_run: z.boolean().optional() })
+  .refine(selectsOne, ONE_SELECTOR)
+  .meta({ id: "ErasureRequest", description: "A reason, and one of `subject`, `run_id`, `trace_id`, `artifact_id`." });
+export type ErasureRequest = z.infer<typeof ErasureRequest>;
+
+export const BulkErasureRequest = z
+  .strictObject({
+    subjects: z.array(z.string()).min(1).max(MAX_BULK_SUBJECTS),
+    reason: FreeText,
+    dry_run: z.boolean().optional(),
+  })
+  .meta({ id: "BulkErasureRequest", description: "One erasure for each subject. A bad subject fails alone." });
+export type BulkErasureRequest = z.infer<typeof BulkErasureRequest>;
+
+export const Justification = z.strictObject({ reason: FreeText }).meta({ id: "Justification" });
+export type Justification = z.infer<typeof Justification>;
+
+const counts = {
+  matched: z.int().describe("Artifacts that were still readable, descendants and held ones included."),
+  held: z.int().describe("Those of them that a legal hold keeps."),
+  already_gone: z.int().describe("Artifacts in scope that had expired or been erased before."),
+};
+
+export const ErasurePreview = z
+  .object({
+    dry_run: z.literal(true),
+    scope: ErasureScope,
+    ...counts,
+    message: z.string(),
+    by_kind: z.array(z.object({ kind: z.string(), count: z.int() })),
+    runs: z.int().describe("How many runs hold a match. `by_run` lists the largest."),
+    by_run: z.array(z.object({ run_id: z.string(), count: z.int() })),
+    by_hold: z.array(z.object({ hold_id: Id, count: z.int() })),
+    targets: z.array(z.string()).describe("The connected systems that would be told."),
+  })
+  .meta({ id: "ErasurePreview", description: "What an erasure would do now." });
+export type ErasurePreview = z.infer<typeof ErasurePreview>;
+
+export const TargetResult = z
+  .object({
+    name: z.string(),
+    type: z.string(),
+    state: z
+      .enum(["pending", "acknowledged", "verified", "not_applicable", "waived"])
+      .describe(
+        "`acknowledged`: it accepted the deletion. `verified`: asked afterwards, it had nothing left. " +
+          "`not_applicable`: nothing was erased that it can delete by.",
+      ),
+    finished_at: Time.nullable().describe("Null while the erasure still waits for this target."),
+    waiver: z.object({ by: Id, reason: z.string() }).nullable(),
+  })
+  .meta({ id: "TargetResult" });
+export type TargetResult = z.infer<typeof TargetResult>;
+
+export const TargetProgress = TargetResult.extend({
+  attempts: z.int(),
+  next_attempt_at: Time.nullable(),
+  error: z.string().nullable(),
+}).meta({ id: "TargetProgress" });
+export type TargetProgress = z.infer<typeof TargetProgress>;
+
+export const ErasureState = z.enum(["in_progress", "held", "completed"]);
+export type ErasureState = z.infer<typeof ErasureState>;
+
+export const Erasure = z
+  .object({
+    id: Id,
+    state: ErasureState,
+    message: z.string().describe("Where the erasure stands, in a sentence."),
+    scope: ErasureScope,
+    reason: z.string().nullable().describe("Null if the erasure was rebuilt from the log after a restore."),
+    follows: Id.nullable().describe("The earlier erasure of this subject, if a late link to a trace caused this one."),
+    requested_by: z.string(),
+    requested_at: Time,
+    ...counts,
+    hold_ids: z.array(Id).describe("Every hold that has delayed it."),
+    purge: z
+      .object({ objects: z.int(), remaining: z.int(), error: z.string().nullable() })
+      .describe("The stored objects that hold its bytes, how many are not yet verified clean, and why."),
+    targets: z.array(TargetProgress),
+    due_at: Time,
+    overdue: z.boolean(),
+    completed_at: Time.nullable(),
+    receipt: z.string().optional().describe("Once completed: a compact JWS whose payload is a `Receipt`."),
+  })
+  .meta({ id: "Erasure" });
+export type Erasure = z.infer<typeof Erasure>;
+
+export const ErasureQuery = PageQuery.extend({ state: ErasureState.optional() });
+export type ErasureQuery = z.infer<typeof ErasureQuery>;
+
+export const Receipt = z
+  .object({
+    iss: z.string().describe("The vault's public URL."),
+    iat: z.int(),
+    tenant: z.string(),
+    erasure_id: Id,
+    follows: Id.nullable(),
+    scope: ErasureScope,
+    requested_by: z.string(),
+    requested_at: Time,
+    matched: z.int(),
+    erased: z.int(),
+    already_gone: z.int(),
+    holds: z.array(z.object({ hold_id: Id, count: z.int(), released_at: Time.nullable() })),
+    unreadable_at: Time.describe("When the last key was destroyed."),
+    purged_at: Time.describe("When the last bytes were verified gone from the bucket."),
+    targets: z.array(TargetResult),
+    audit_checkpoint: z.string().describe("A signed checkpoint of the tenant's log that includes the erasure."),
+    backup_horizon_days: z.number().nullable().describe("Null if the operator has stated none."),
+    backups_clear_at: Time.nullable().describe("After this, by the stated horizon, no backup holds the keys."),
+  })
+  .meta({ id: "Receipt", description: "The payload of an erasure's receipt." });
+export type Receipt = z.infer<typeof Receipt>;
+
+export const Jwks = z
+  .object({
+    keys: z.array(
+      z.object({ kty: z.string(), crv: z.string(), x: z.string(), kid: z.string(), alg: z.string(), use: z.string() }),
+    ),
+  })
+  .meta({ id: "Jwks", description: "The public keys that verify a tenant's receipts." });
+export type Jwks = z.infer<typeof Jwks>;
+
+export const HoldRequest = z
+  .strictObject({ ...selector, reason: FreeText })
+  .refine(selectsOne, ONE_SELECTOR)
+  .meta({ id: "HoldRequest", description: "A reason, and one of `subject`, `run_id`, `trace_id`, `artifact_id`." });
+export type HoldRequest = z.infer<typeof HoldRequest>;
+
+export const HoldState = z.enum(["active", "released"]);
+
+export const Hold = z
+  .object({
+    id: Id,
+    state: HoldState,
+    scope: ErasureScope,
+    reason: z.string().nullable().describe("Null if the hold was rebuilt from the log after a restore."),
+    placed_by: z.string(),
+    placed_at: Time,
+    released_by: z.string().nullable(),
+    released_at: Time.nullable(),
+    release_reason: z.string().nullable(),
+  })
+  .meta({ id: "Hold", description: "A legal hold. It suspends expiry and erasure, and grants no access." });
+export type Hold = z.infer<typeof Hold>;
+
+export const HoldQuery = PageQuery.extend({ state: HoldState.optional() });
+export type HoldQuery = z.infer<typeof HoldQuery>;
+
+export const ErasureEvent = EventFields.extend({
+  action: z.enum([
+    "erasure.preview",
+    "erasure.request",
+    "erasure.defer",
+    "erasure.fence",
+    "erasure.retry",
+    "erasure.waive",
+    "erasure.overdue",
+    "erasure.complete",
+    "erasure.list",
+    "artifact.erase",
+    "artifact.expire",
+    "hold.place",
+    "hold.release",
+    "hold.list",
+  ]),
+  follows: Id.optional(),
+  target: z.string().optional(),
+});
+export type ErasureEvent = z.infer<typeof ErasureEvent>;
