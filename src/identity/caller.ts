@@ -1,0 +1,22 @@
+import type { Actor } from "../audit/record.ts";
+import type { PrincipalType } from "../contract/identity.ts";
+
+export type Origin = Pick<Actor, "request_id" | "address" | "traceparent">;
+
+export interface Caller extends Actor {
+  name: string;
+  type: PrincipalType;
+  roles: string[];
+  /** Signed in through the tenant's OIDC provider. */
+  federated: boolean;
+  /** A local principal of a tenant with OIDC. An admin can pose as one, so it takes no part in grants. */
+  outside_provider: boolean;
+  credential_id: string;
+  /** Set for a run token, which works in this run only. */
+  run_id?: string;
+}
+
+/** The actor of a call whose credentials proved nothing. */
+export function anonymous(tenant: string, origin: Origin): Actor {
+  return { tenant, id: "anonymous", ...origin };
+}

@@ -1,0 +1,48 @@
+import { z } from "zod";
+
+const PREFIX = "whsec_";
+const BASE64 = /^[\w+/-]+={0,2}$/;
+const SHORTEST_KEY_BYTES = 16;
+
+export const WebhookUrl = z
+  .url({ protocol: /^https?$/, error: "must be an http or https URL", abort: true })
+  .refine((url) => !new URL(url).username && !new URL(url).password, "must not hold a user name or password");
+
+export const WebhookSecret = z
+  .string()
+  .trim()
+  .refine(
+    (secret) => !secret.startsWith(PREFIX) || BASE64.test(secret.slice(PREFIX.length)),
+    `must be base64 after ${PREFIX}`,
+  )
+  .refine(
+    (secret) => signingKeyOf(secret).length >= SHORTEST_KEY_BYTES,
+    `must hold at least ${SHORTEST_KEY_BYTES} bytes; make one with: openssl rand -base64 32`,
+  );
+
+/** Standard Webhooks libraries read a secret as base64, prefixed or not. Text that they could not read is used as is. */
+export function signingKeyOf(secret: string): Buffer {
+  if (secret.startsWith(PREFIX)) return Buffer.from(secret.slice(PREFIX.length), "base64");
+  const decoded = Buffer.from(secret, "base64");
+  return /^[A-Za-z0-9+/]+={0,2}$/.test(secret) ? decoded : Buffer.from(secret);
+}
+
+export const NOTICE_TYPES = [
+  "grant.requested",
+  "grant.approved",
+  "grant.denied",
+  "grant.revoked",
+  "grant.emergency",
+  "grant.reviewed",
+  "grant.review_overdue",
+  "principal.roles_changed",
+  "erasure.overdue",
+] as const;
+
+const destination = { url: WebhookUrl, events: z.array(z.enum(NOTICE_TYPES)).min(1).optional() };
+
+export const NotifyConfig = z.discriminatedUnion("type", [
+  z.strictObject({ type: z.literal("webhook"), ...destination, secret: WebhookSecret }),
+  z.strictObject({ type: z.literal("slack"), ...destination }),
+]);
+export type NotifyConfig = z.infer<typeof NotifyConfig>;

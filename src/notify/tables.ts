@@ -1,0 +1,18 @@
+import type { Generated } from "kysely";
+
+export interface OutboxTable {
+  seq: Generated<number>;
+  id: string;
+  tenant: string;
+  channel: string;
+  sealed_notice: Buffer;
+  attempts: Generated<number>;
+  created_at: Generated<Date>;
+  due_at: Generated<Date>;
+}
+
+declare module "../db/database.ts" {
+  interface Tables {
+    outbox: OutboxTable;
+  }
+}
