@@ -1,0 +1,28 @@
+import { createPrivateKey, createSecretKey, type KeyObject } from "node:crypto";
+import { keyedHash } from "../crypto/keyed-hash.ts";
+import { createWrapper } from "../crypto/wrapper.ts";
+
+/** The keys that last as long as their tenant, since what was hashed, signed or sealed with them must stay valid. */
+export interface TenantKeys {
+  /** Hex HMAC-SHA-256. `purpose` keeps equal values of different kinds apart. */
+  hash(purpose: string, ...parts: (string | Buffer)[]): string;
+  /** Ed25519. */
+  signingKey: KeyObject;
+  /** `context` names the row and column, so that sealed text cannot be moved to another. */
+  sealText(context: string, text: string): Buffer;
+  openText(context: string, sealed: Buffer): string;
+}
+
+// RFC 8410: this, then the 32-byte seed, is an Ed25519 private key in PKCS #8.
+const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");
+
+export function tenantKeysOf(keys: { hashing: Buffer; signing: Buffer; text: Buffer }): TenantKeys {
+  const hashingKey = createSecretKey(keys.hashing);
+  const texts = createWrapper(keys.text);
+  return {
+    hash: (...parts) => keyedHash(hashingKey, parts),
+    signingKey: createPrivateKey({ key: Buffer.concat([PKCS8_PREFIX, keys.signing]), format: "der", type: "pkcs8" }),
+    sealText: (context, text) => texts.wrap(Buffer.from(text), Buffer.from(context)),
+    openText: (context, sealed) => texts.unwrap(sealed, Buffer.from(context)).toString(),
+  };
+}
