@@ -1,0 +1,171 @@
+import { z } from "zod";
+import { EventFields } from "./event-fields.ts";
+import { FreeText, Id, PageQuery, RunId, Sensitivity, Slug, Time, TraceId } from "./fields.ts";
+
+const some = <Item extends z.ZodType>(item: Item, most: number): z.ZodOptional<z.ZodArray<Item>> =>
+  z.array(item).max(most).optional();
+
+export const Scope = z
+  .strictObject({
+    run_ids: some(RunId, 100),
+    trace_ids: some(TraceId, 100),
+    artifact_ids: some(Id, 1000),
+    kinds: z.array(Slug).min(1, "must name a kind; leave it out to cover every kind").max(100).optional(),
+    max_sensitivity: Sensitivity.default("confidential"),
+    created_after: Time.optional().describe("Inclusive"),
+    created_before: Time.optional().describe("Exclusive"),
+  })
+  .refine(
+    (scope) => [scope.run_ids, scope.trace_ids, scope.artifact_ids].some((ids) => ids?.length),
+    "must name at least one of run_ids, trace_ids and artifact_ids",
+  )
+  .refine(
+    ({ created_after: after, created_before: before }) => !after || !before || Date.parse(after) < Date.parse(before),
+    { path: ["created_before"], error: "must be later than created_after" },
+  )
+  .meta({ id: "Scope", description: "Artifacts of any run, trace or id named, narrowed by the other fields" });
+export type Scope = z.infer<typeof Scope>;
+
+export const NewGrant = z
+  .strictObject({
+    role: Slug.optional().describe("The role to hold it under; by default the first of the caller's that may"),
+    reason: FreeText,
+    incident: FreeText.max(200).optional(),
+    scope: Scope,
+    duration_seconds: z.int().min(1).optional().describe("From the last approval, or from starts_at if that is later"),
+    starts_at: Time.optional(),
+    emergency: z.boolean().optional().describe("Active at once, and owes a review by someone else"),
+  })
+  .refine((request) => !(request.emergency && request.starts_at), {
+    path: ["starts_at"],
+    error: "must be left out: emergency access starts at once",
+  })
+  .meta({ id: "NewGrant", description: "A request for access" });
+export type NewGrant = z.infer<typeof NewGrant>;
+/** The body of `POST /v1/grants` as a client writes it. */
+export type GrantRequest = z.input<typeof NewGrant>;
+
+export const GrantComment = z.strictObject({ comment: FreeText.optional() }).meta({ id: "GrantComment" });
+export type GrantComment = z.infer<typeof GrantComment>;
+
+export const GrantState = z.enum(["pending", "scheduled", "active", "denied", "lapsed", "ended", "revoked"]);
+export type GrantState = z.infer<typeof GrantState>;
+
+export const ReviewState = z.enum(["due", "overdue", "done"]);
+export type ReviewState = z.infer<typeof ReviewState>;
+
+export const GrantAction = z.enum(["approve", "deny", "revoke", "review"]);
+export type GrantAction = z.infer<typeof GrantAction>;
+
+export const GrantQuery = PageQuery.extend({
+  state: GrantState.optional(),
+  review: ReviewState.optional(),
+  requester_id: Id.optional(),
+  mine: z.enum(["true", "false"]).optional().describe("Only the caller's own grants, or only other people's"),
+  awaiting: z.enum(["decision", "review"]).optional().describe("Only those that the caller can approve, or review"),
+});
+export type GrantQuery = z.infer<typeof GrantQuery>;
+
+const Named = z.object({ id: z.string(), name: z.string() });
+
+export const GrantStep = z
+  .object({
+    action: z.enum(["request", "emergency", ...GrantAction.options, "start", "end", "lapse"]),
+    time: Time,
+    actor: Named.nullable().describe("Null for what the clock or the server did"),
+    comment: z.string().optional(),
+    reason_code: z.string().optional().describe("Why the server revoked it: role_lost, principal_disabled or recovery"),
+  })
+  .meta({ id: "GrantStep" });
+export type GrantStep = z.infer<typeof GrantStep>;
+
+export const Grant = z
+  .object({
+    id: z.string(),
+    state: GrantState,
+    requester: Named,
+    role: z.string(),
+    reason: z.string().nullable().describe("Null only if the grant was rebuilt from the log after a restore"),
+    incident: z.string().nullable(),
+    scope: Scope,
+    duration_seconds: z.int(),
+    emergency: z.boolean(),
+    approvals_required: z.int(),
+    approvals: z.array(Named),
+    requested_at: Time,
+    lapses_at: Time.nullable().describe("Null once it is decided"),
+    starts_at: Time.nullable().describe("Until the last approval, the start that was asked for"),
+    ends_at: Time.nullable().describe("Null until the last approval"),
+    review: z.object({ state: ReviewState, due_at: Time }).nullable().describe("For emergency access"),
+    timeline: z.array(GrantStep),
+    actions: z.array(GrantAction).describe("What the caller can do to it now"),
+    policy_version: z.string(),
+  })
+  .meta({ id: "Grant" });
+export type Grant = z.infer<typeof Grant>;
+
+export const Tally = z
+  .object({
+    artifacts: z.int(),
+    bytes: z.int(),
+    groups: z.array(z.object({ kind: z.string(), sensitivity: Sensitivity, artifacts: z.int(), bytes: z.int() })),
+    truncated: z.boolean().describe("Counting stopped early: there is at least this much"),
+  })
+  .meta({ id: "Tally", description: "Artifacts, counted by kind and sensitivity" });
+export type Tally = z.infer<typeof Tally>;
+
+export const RequesterChange = z.object({ change: z.enum(["created", "roles_changed", "password_set"]), time: Time });
+export type RequesterChange = z.infer<typeof RequesterChange>;
+
+export const GrantDetail = Grant.extend({
+  preview: Tally.describe("What the scope covers now"),
+  read: Tally.describe("The distinct artifacts that were read under it"),
+  requester_changes: z.array(RequesterChange).describe("What an admin lately did to the requester's account"),
+}).meta({ id: "GrantDetail" });
+export type GrantDetail = z.infer<typeof GrantDetail>;
+
+export const GrantRead = z
+  .object({
+    artifact_id: z.string(),
+    run_id: z.string(),
+    kind: z.string(),
+    sensitivity: Sensitivity,
+    size: z.int(),
+    reads: z.int(),
+    first_read_at: Time,
+    last_read_at: Time,
+  })
+  .meta({ id: "GrantRead", description: "An artifact that was read under a grant" });
+export type GrantRead = z.infer<typeof GrantRead>;
+
+export const GrantPreview = z
+  .object({ preview: Tally, approvals_required: z.int(), longest_seconds: z.int() })
+  .meta({ id: "GrantPreview", description: "What a request for a scope would open, and on which terms" });
+export type GrantPreview = z.infer<typeof GrantPreview>;
+
+export const GrantEvent = EventFields.extend({
+  action: z.enum([
+    "grant.request",
+    "grant.emergency",
+    "grant.approve",
+    "grant.deny",
+    "grant.revoke",
+    "grant.review",
+    "grant.review_overdue",
+    "grant.list",
+    "grant.preview",
+    "policy.change",
+  ]),
+  role: z.string().optional(),
+  kinds: z.array(z.string()).optional(),
+  max_sensitivity: Sensitivity.optional(),
+  created_after: Time.optional(),
+  created_before: Time.optional(),
+  duration_seconds: z.int().optional(),
+  approvals_required: z.int().optional(),
+  starts_at: Time.optional(),
+  ends_at: Time.optional(),
+  incident_hash: z.string().optional(),
+  previous_policy_version: z.string().optional(),
+});
+export type GrantEvent = z.infer<typeof GrantEvent>;

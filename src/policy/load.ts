@@ -1,0 +1,55 @@
+import { createHash } from "node:crypto";
+import { readdir, readFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { StrongroomError } from "../contract/errors.ts";
+import { createDecide } from "./decide.ts";
+import type { Policy } from "./policy.ts";
+import { compileRules } from "./rules.ts";
+import { parseYaml, type Source } from "./source.ts";
+import { GrantClockTable, SensitivityTable } from "./terms.ts";
+
+export const PACKAGED_POLICY_DIR = fileURLToPath(new URL("../../policies", import.meta.url));
+
+/** Reads and validates a policy folder. A fault is a `misconfigured` error that names its file and line. */
+export async function loadPolicy(dir: string = PACKAGED_POLICY_DIR): Promise<Policy> {
+  const sources = await readSources(dir);
+  const need = (name: string): Source => {
+    const source = sources.find(({ path }) => basename(path) === name);
+    if (source === undefined) throw missing(dir, name);
+    return source;
+  };
+  const rules = sources.filter(({ path }) => path.endsWith(".cedar"));
+  if (rules.length === 0) throw missing(dir, ".cedar file");
+
+  const files = JSON.stringify(sources.map(({ path, text }) => [basename(path), text]));
+  const version = createHash("sha256").update(files).digest("hex").slice(0, 16);
+  return {
+    version,
+    sensitivities: parseYaml(need("sensitivities.yaml"), SensitivityTable),
+    grants: parseYaml(need("grants.yaml"), GrantClockTable),
+    roles: compileRules(version, need("schema.cedarschema"), rules),
+    decide: createDecide(version),
+  };
+}
+
+async function readSources(dir: string): Promise<Source[]> {
+  try {
+    const names = (await readdir(dir)).filter((name) => /^[^.].*\.(cedar|cedarschema|yaml)$/.test(name)).sort();
+    return await Promise.all(
+      names.map(async (name) => {
+        const path = join(dir, name);
+        // A byte-order mark or Windows line ends make no new version.
+        return { path, text: (await readFile(path, "utf8")).replace(/^\uFEFF|\r(?=\n)/g, "") };
+      }),
+    );
+  } catch (cause) {
+    const message = `The policy folder ${dir} cannot be read: ${(cause as Error).message}`;
+    throw new StrongroomError("misconfigured", message, {}, { cause });
+  }
+}
+
+function missing(dir: string, name: string): StrongroomError {
+  const message = `The policy folder ${dir} has no ${name}. Start from a copy of ${PACKAGED_POLICY_DIR}.`;
+  return new StrongroomError("misconfigured", message);
+}

@@ -1,0 +1,88 @@
+import * as cedar from "@cedar-policy/cedar-wasm/nodejs";
+import { Slug } from "../contract/fields.ts";
+import { cedarRequest } from "./decide.ts";
+import { PERMISSIONS } from "./policy.ts";
+import { type Fault, invalidPolicy, type Source } from "./source.ts";
+
+interface Rule {
+  source: Source;
+  offset: number;
+  text: string;
+}
+
+/** Validates the rules against the schema, leaves them parsed inside Cedar under `name`, and returns the roles. */
+export function compileRules(name: string, schema: Source, sources: Source[]): string[] {
+  const roles = rolesOf(schema);
+  checkSchema(name, schema, roles);
+
+  const rules = nameRules(sources.flatMap(splitRules));
+  const policies = { staticPolicies: Object.fromEntries([...rules].map(([id, rule]) => [id, rule.text])) };
+  const answer = cedar.validate({ schema: schema.text, policies });
+  if (answer.type === "failure") throw invalidPolicy(answer.errors.map((error) => faultOf(error, schema)));
+
+  // Warnings count: a `forbid` that can never apply protects nothing.
+  const faults = [...answer.validationErrors, ...answer.validationWarnings].map(({ policyId, error }) => {
+    const rule = rules.get(policyId);
+    return faultOf(error, rule?.source ?? schema, rule?.offset);
+  });
+  if (faults.length > 0) throw invalidPolicy(faults);
+
+  cedar.preparsePolicySet(name, policies);
+  return roles;
+}
+
+function rolesOf(source: Source): string[] {
+  const answer = cedar.schemaToJson(source.text);
+  if (answer.type === "failure") throw invalidPolicy(answer.errors.map((error) => faultOf(error, source)));
+
+  const entity = answer.json[""]?.entityTypes.Role;
+  const roles = entity && "enum" in entity ? entity.enum : [];
+  if (roles.length > 0 && roles.every((role) => Slug.safeParse(role).success)) return roles;
+  const message = 'list the roles as lower-case names, as in: entity Role enum ["writer", "admin"];';
+  throw invalidPolicy([{ source, offset: Math.max(0, source.text.indexOf("entity Role")), message }]);
+}
+
+/** Validating the rules proves something only if the schema describes the questions that are really asked. */
+function checkSchema(name: string, source: Source, roles: string[]): void {
+  cedar.preparseSchema(name, source.text);
+  cedar.preparsePolicySet(name, {});
+  for (const permission of PERMISSIONS) {
+    const request = cedarRequest({ name: "", type: "person", roles }, permission, { role: roles[0] });
+    const answer = cedar.statefulIsAuthorized({ ...request, preparsedPolicySetId: name, preparsedSchemaName: name });
+    if (answer.type === "success") continue;
+    const message = `"${permission}" is not declared as the server asks it: ${answer.errors[0]?.message}`;
+    throw invalidPolicy([{ source, offset: Math.max(0, source.text.indexOf(`"${permission}"`)), message }]);
+  }
+}
+
+function splitRules(source: Source): Rule[] {
+  const answer = cedar.policySetTextToParts(source.text);
+  if (answer.type === "failure") throw invalidPolicy(answer.errors.map((error) => faultOf(error, source)));
+
+  const locate = (text: string): Rule => ({ source, offset: source.text.lastIndexOf(text), text });
+  const message = "templates are not supported: name the principal and the resource in the rule";
+  const templates = answer.policy_templates.map((text) => ({ ...locate(text), message }));
+  if (templates.length > 0) throw invalidPolicy(templates);
+  return answer.policies.map(locate);
+}
+
+function nameRules(rules: Rule[]): Map<string, Rule> {
+  const named = new Map<string, Rule>();
+  for (const rule of rules) {
+    const id = /^@id\("([a-z][a-z0-9_]{0,63})"\)/.exec(rule.text)?.[1];
+    if (id === undefined || named.has(id)) {
+      const message = 'start the rule with a unique @id("lower_case_name"), which becomes its reason code';
+      throw invalidPolicy([{ ...rule, message }]);
+    }
+    named.set(id, rule);
+  }
+  return named;
+}
+
+/** Cedar counts UTF-8 bytes, from the start of the text that it was given. */
+function faultOf(error: cedar.DetailedError, source: Source, base = 0): Fault {
+  const place = error.sourceLocations?.[0];
+  const before = Buffer.from(source.text.slice(base)).toString("utf8", 0, place?.start ?? 0);
+  const message = [error.message, place?.label, error.help].filter(Boolean).join("; ");
+  return { source, offset: base + before.length, message };
+}
