@@ -1,0 +1,102 @@
+import { sql } from "kysely";
+import { StrongroomError } from "../contract/errors.ts";
+import type { Db } from "../db/database.ts";
+import type { ArtifactRow, FenceRow } from "./tables.ts";
+
+export interface Candidate extends Pick<ArtifactRow, "tenant" | "run_id" | "trace_id" | "subjects" | "derived_from"> {
+  /** When a streamed upload began, by the database's clock. */
+  started_at?: Date;
+}
+
+/**
+ * Why each upload may not be stored, if it may not. Call it under the tenants' shared locks, in the transaction that
+ * inserts the rows, so that no upload slips past its fence.
+ */
+export async function admit(trx: Db, candidates: Candidate[]): Promise<(StrongroomError | undefined)[]> {
+  const fences = await loadFences(trx, candidates);
+  const parents = await loadParents(trx, candidates);
+  const links = new Map<string, { tenant: string; subject: string; trace_id: string }>();
+
+  const refusals = candidates.map((candidate) => {
+    const { tenant, trace_id } = candidate;
+    const own = fences.size ? valuesOf(candidate).flatMap((value) => fences.get(`${tenant} ${value}`) ?? []) : [];
+    for (const { scope, value: subject } of own) {
+      if (scope !== "subject" || trace_id === null || !candidate.subjects?.includes(subject)) continue;
+      links.set(`${subject} ${trace_id}`, { tenant, subject, trace_id });
+    }
+    const fence = own.find((each) => stops(each, candidate));
+    if (fence) return fenced(fence.subject ? "subject" : fence.scope);
+    for (const id of candidate.derived_from ?? []) {
+      const state = parents.get(`${tenant} ${id}`);
+      if (state === "erased") return fenced("artifact");
+      if (state) continue;
+      return new StrongroomError("not_found", `derived_from: there is no artifact ${id}.`, { field: "derived_from" });
+    }
+    return undefined;
+  });
+
+  if (links.size) {
+    await trx
+      .insertInto("late_links")
+      .values([...links.values()])
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+  }
+  return refusals;
+}
+
+function stops(fence: FenceRow, candidate: Candidate): boolean {
+  const named = fence.subject === "" || (candidate.subjects?.includes(fence.subject) ?? false);
+  switch (fence.scope) {
+    case "run":
+      return fence.value === candidate.run_id && named;
+    case "trace":
+      return fence.value === candidate.trace_id && (named || candidate.subjects === null);
+    case "artifact":
+      return candidate.derived_from?.includes(fence.value) ?? false;
+    case "subject":
+      // An erased subject may return, but not through an upload that was under way at the time.
+      return (
+        candidate.started_at !== undefined &&
+        candidate.started_at <= fence.created_at &&
+        (candidate.subjects?.includes(fence.value) ?? false)
+      );
+  }
+}
+
+const FENCED = {
+  run: "This run was erased and takes no more uploads. Start a new run.",
+  trace: "This trace was erased and takes no more uploads. Start a new trace.",
+  artifact: "An artifact in derived_from was erased, so nothing may be derived from it.",
+  subject: "A subject of this upload was erased from this run or trace. Start a new run.",
+};
+
+function fenced(scope: FenceRow["scope"]): StrongroomError {
+  return new StrongroomError("fenced", FENCED[scope], { reason_code: `${scope}_erased` });
+}
+
+function valuesOf({ run_id, trace_id, subjects, derived_from }: Candidate): string[] {
+  return [run_id, trace_id ?? run_id, ...(subjects ?? []), ...(derived_from ?? [])];
+}
+
+async function loadFences(trx: Db, candidates: Candidate[]): Promise<Map<string, FenceRow[]>> {
+  const values = [...new Set(candidates.flatMap(valuesOf))];
+  const { rows } = await sql<FenceRow>`select * from fences where value = any (${values})`.execute(trx);
+  const fences = new Map<string, FenceRow[]>();
+  for (const row of rows) {
+    const key = `${row.tenant} ${row.value}`;
+    if (!fences.get(key)?.push(row)) fences.set(key, [row]);
+  }
+  return fences;
+}
+
+async function loadParents(trx: Db, candidates: Candidate[]): Promise<Map<string, ArtifactRow["state"]>> {
+  const ids = [...new Set(candidates.flatMap((candidate) => candidate.derived_from ?? []))];
+  if (ids.length === 0) return new Map();
+  const rows = await trx
+    .selectFrom("artifacts")
+    .select(["tenant", "id", "state"])
+    .where(sql<boolean>`id = any (${ids})`)
+    .execute();
+  return new Map(rows.map((row) => [`${row.tenant} ${row.id}`, row.state]));
+}

@@ -1,0 +1,7 @@
+export const KIB = 1024;
+export const MIB = 1024 * KIB;
+
+export const MAX_BATCH_ITEMS = 1000;
+export const MAX_BATCH_BYTES = 16 * MIB;
+export const MAX_SUBJECTS = 100;
+export const MAX_PARENTS = 1000;

@@ -1,0 +1,28 @@
+import { type Generated, type Kysely, sql } from "kysely";
+import type { Locks } from "./locks.ts";
+
+/** Each domain adds its own tables to this interface, in its `tables.ts`. */
+export interface Tables {
+  tenants: { name: string; key_version: Generated<number>; created_at: Generated<Date> };
+}
+
+/** A pool or a transaction. Embedded has one connection: inside a transaction, use nothing but that transaction. */
+export type Db = Kysely<Tables>;
+
+export interface Database {
+  db: Db;
+  locks: Locks;
+  close(): Promise<void>;
+}
+
+/** The database's clock, which all replicas share. */
+export const NOW = sql<Date>`vault_now()`;
+
+export async function readClock(db: Db): Promise<Date> {
+  return (await db.selectNoFrom(NOW.as("now")).executeTakeFirstOrThrow()).now;
+}
+
+/** Statements time out within seconds, so that callers fail in bounded time. This lifts that for one transaction. */
+export async function allowLongStatements(trx: Db): Promise<void> {
+  await sql`set local statement_timeout = 0`.execute(trx);
+}

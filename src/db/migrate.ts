@@ -1,0 +1,36 @@
+import { readdir, readFile } from "node:fs/promises";
+import { type Migration, Migrator, sql } from "kysely";
+import { StrongroomError } from "../contract/errors.ts";
+import type { Db } from "./database.ts";
+
+const FOLDER = new URL("../../migrations/", import.meta.url);
+
+async function getMigrations(): Promise<Record<string, Migration>> {
+  const files = (await readdir(FOLDER)).filter((file) => file.endsWith(".sql"));
+  const migration = (file: string): Migration => ({
+    async up(trx: Db) {
+      await sql.raw(await readFile(new URL(file, FOLDER), "utf8")).execute(trx);
+    },
+  });
+  return Object.fromEntries(files.map((file) => [file.replace(".sql", ""), migration(file)]));
+}
+
+/** Brings the schema up to date, or up to `target`, in one transaction. Servers that start together take turns. */
+export async function migrate(db: Db, target?: string): Promise<void> {
+  await db.connection().execute(async (connection) => {
+    await sql`set statement_timeout = 0`.execute(connection);
+    // Kysely takes its own lock only after it has created its tables, which two servers can race to do.
+    await sql`select pg_advisory_lock(hashtextextended('migrate', 3))`.execute(connection);
+    try {
+      const migrator = new Migrator({ db: connection, provider: { getMigrations } });
+      const { error } = await (target ? migrator.migrateTo(target) : migrator.migrateToLatest());
+      if (error instanceof Error && error.message.includes("previously executed migration")) {
+        throw new StrongroomError("misconfigured", "The database was written by a newer Strongroom. Upgrade this one.");
+      }
+      if (error) throw error;
+    } finally {
+      await sql`select pg_advisory_unlock(hashtextextended('migrate', 3))`.execute(connection);
+      await sql`reset statement_timeout`.execute(connection);
+    }
+  });
+}
