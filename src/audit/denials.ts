@@ -1,0 +1,94 @@
+import { LRUCache } from "lru-cache";
+import type { EventDraft } from "../contract/events.ts";
+import type { Db } from "../db/database.ts";
+import { type Actor, type ActorEvent, record, recordAll } from "./record.ts";
+
+interface Budget {
+  burst: number;
+  perSecond: number;
+}
+
+/** One address cannot use up an actor's budget, and many addresses cannot multiply it. */
+const ADDRESS_BUDGET: Budget = { burst: 300, perSecond: 0.2 };
+const ACTOR_BUDGET: Budget = { burst: 1200, perSecond: 1 };
+/** An event counts once more for each so many ids, so that the budgets bound bytes too. */
+const IDS_PER_EVENT = 16;
+
+interface Tally {
+  actor: Actor;
+  action: string;
+  reason_code: string | undefined;
+  count: number;
+}
+
+/** Bounds the events that refused calls can write. What it holds back is counted, never dropped. */
+export interface Denials {
+  /** False if the denial is over budget: do not record it, as a summary will count it. */
+  admit(actor: Actor, event: EventDraft): boolean;
+  /** Records one `audit.suppressed` event for each actor, action and reason that was held back. */
+  summarize(db: Db): Promise<void>;
+}
+
+export interface DenialDeps {
+  db: Db;
+  denials: Denials;
+}
+
+export function createDenials(): Denials {
+  const byAddress = createBuckets(ADDRESS_BUDGET);
+  const byActor = createBuckets(ACTOR_BUDGET);
+  const tallies = new Map<string, Tally>();
+
+  function addTally(tally: Tally): void {
+    const { tenant, id, address } = tally.actor;
+    const key = [tenant, id, tally.action, tally.reason_code].join("\n");
+    const known = tallies.get(key);
+    const sharedAddress = known === undefined || known.actor.address === address ? address : undefined;
+    const count = tally.count + (known?.count ?? 0);
+    tallies.set(key, { ...tally, actor: { tenant, id, address: sharedAddress }, count });
+  }
+
+  return {
+    admit(actor: Actor, { action, reason_code, artifact_ids, run_ids, trace_ids }: EventDraft): boolean {
+      // A budget is for one kind of denial, so a flood of that kind hides no other.
+      const kind = [actor.tenant, actor.id, action, reason_code].join("\n");
+      const ids = (artifact_ids?.length ?? 0) + (run_ids?.length ?? 0) + (trace_ids?.length ?? 0);
+      const cost = 1 + Math.floor(ids / IDS_PER_EVENT);
+      if (byAddress(`${kind}\n${actor.address}`, cost) && byActor(kind, cost)) return true;
+      addTally({ actor, action, reason_code, count: 1 });
+      return false;
+    },
+
+    async summarize(db: Db): Promise<void> {
+      const due = [...tallies.values()];
+      tallies.clear();
+      try {
+        await recordAll(db, due.map(toSummary));
+      } catch (error) {
+        due.forEach(addTally);
+        throw error;
+      }
+    },
+  };
+}
+
+/** Call it outside the action's transaction, which a refusal rolls back. */
+export async function recordDenial(deps: DenialDeps, actor: Actor, event: EventDraft): Promise<void> {
+  if (deps.denials.admit(actor, event)) await record(deps.db, actor, { ...event, outcome: "denied" });
+}
+
+function toSummary({ actor, action, reason_code, count }: Tally): ActorEvent {
+  return { actor, event: { action: "audit.suppressed", outcome: "denied", suppressed: action, reason_code, count } };
+}
+
+/** Token buckets by key. The function takes `cost` tokens from one, if it has them. */
+function createBuckets({ burst, perSecond }: Budget): (key: string, cost: number) => boolean {
+  const buckets = new LRUCache<string, { tokens: number; at: number }>({ max: 20_000 });
+  return (key: string, cost: number): boolean => {
+    const at = performance.now();
+    const last = buckets.get(key) ?? { tokens: burst, at };
+    const tokens = Math.min(burst, last.tokens + ((at - last.at) / 1000) * perSecond);
+    buckets.set(key, { tokens: tokens < cost ? tokens : tokens - cost, at });
+    return tokens >= cost;
+  };
+}

@@ -1,0 +1,51 @@
+import { sql } from "kysely";
+import type { EventDraft } from "../contract/events.ts";
+import { newId } from "../contract/ids.ts";
+import { type Db, NOW } from "../db/database.ts";
+
+/** Who acts, and through which request. */
+export interface Actor {
+  tenant: string;
+  id: string;
+  request_id?: string;
+  address?: string;
+  traceparent?: string;
+}
+
+export interface ActorEvent {
+  actor: Actor;
+  event: EventDraft;
+}
+
+/** The vault itself, acting in a tenant. */
+export function systemActor(tenant: string): Actor {
+  return { tenant, id: "system" };
+}
+
+/** Pass the action's own transaction, so that the action and its events commit or fail together. */
+export function record(db: Db, actor: Actor, ...events: EventDraft[]): Promise<void> {
+  return recordAll(
+    db,
+    events.map((event) => ({ actor, event })),
+  );
+}
+
+export async function recordAll(db: Db, entries: readonly ActorEvent[]): Promise<void> {
+  if (entries.length === 0) return;
+  // Lines are cheaper to send than an array, in which every quote would be escaped. JSON holds no raw newline.
+  const tenants = entries.map(({ actor }) => actor.tenant).join("\n");
+  const members = entries.map(membersAfterTime).join("\n");
+  await sql`
+    insert into audit_queue (tenant, entry)
+    select tenant, (select to_char(${NOW} at time zone 'UTC', '"{\\"time\\":\\""YYYY-MM-DD"T"HH24:MI:SS.MS"Z\\","')) || members
+    from unnest(string_to_array(${tenants}, chr(10)), string_to_array(${members}, chr(10))) as events (tenant, members)
+  `.execute(db);
+}
+
+/** The entry less its opening, which the database writes from its own clock. */
+function membersAfterTime({ actor, event }: ActorEvent): string {
+  const { action, outcome = "allowed", ...facts } = event;
+  const { id: actor_id, request_id, address, traceparent } = actor;
+  const entry = { id: newId("evt"), action, outcome, actor_id, ...facts, request_id, address, traceparent };
+  return JSON.stringify(entry).slice(1);
+}

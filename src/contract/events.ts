@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { ArtifactEvent } from "./artifacts.ts";
+import { ErasureEvent } from "./erasures.ts";
+import { EventFields } from "./event-fields.ts";
+import { GrantEvent } from "./grants.ts";
+import { IdentityEvent } from "./identity.ts";
+import { KeyEvent } from "./keys.ts";
+import { ManifestEvent } from "./manifests.ts";
+import { RecoveryEvent } from "./recovery.ts";
+
+export const Outcome = z.enum(["allowed", "denied"]);
+export type Outcome = z.infer<typeof Outcome>;
+
+export const LogEvent = EventFields.extend({
+  action: z.enum([
+    "audit.query",
+    "audit.export",
+    "audit.bundle",
+    "audit.verify",
+    "audit.checkpoint",
+    "audit.suppressed",
+  ]),
+  /** The filters of a query, beside those that the common fields hold. */
+  filter: z.record(z.string(), z.string()).optional(),
+  /** The Merkle root, in base64, of the entries that an evidence bundle holds. */
+  bundle_root: z.string().optional(),
+  /** The action whose denials were counted rather than recorded one by one. */
+  suppressed: z.string().optional(),
+});
+export type LogEvent = z.infer<typeof LogEvent>;
+
+const DomainEvent = z.discriminatedUnion("action", [
+  ArtifactEvent,
+  ErasureEvent,
+  GrantEvent,
+  IdentityEvent,
+  KeyEvent,
+  LogEvent,
+  ManifestEvent,
+  RecoveryEvent,
+]);
+
+/** What an action says of itself. The outcome is `allowed` unless it says otherwise. */
+export type EventDraft = z.infer<typeof DomainEvent> & { outcome?: Outcome };
+export type Action = EventDraft["action"];
+
+export const ACTIONS: Action[] = DomainEvent.options.flatMap((event): Action[] => event.shape.action.options).sort();
+
+export const AuditEvent = z
+  .object({
+    time: z.iso.datetime(),
+    id: z.string(),
+    outcome: Outcome,
+    actor_id: z.string(),
+    request_id: z.string().optional(),
+    address: z.string().optional(),
+    traceparent: z.string().optional(),
+  })
+  .and(DomainEvent)
+  .meta({ id: "AuditEvent", description: "One entry of a tenant's log. It holds ids, codes and keyed hashes only." });
+export type AuditEvent = z.infer<typeof AuditEvent>;
