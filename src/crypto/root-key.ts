@@ -4,6 +4,8 @@ import { keyedHash } from "./keyed-hash.ts";
 import { KEY_BYTES } from "./random.ts";
 import { createWrapper } from "./wrapper.ts";
 
+export const PROVIDER_TIMEOUT_MS = 10_000;
+
 /**
  * The key that everything else hangs from. Both calls throw `unavailable` if its provider cannot be reached, and
  * `misconfigured` if it refuses: another key, another context, changed bytes or missing rights.
