@@ -1,0 +1,163 @@
+import { sql } from "kysely";
+import { type Actor, record } from "../audit/record.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { Page, PageQuery } from "../contract/fields.ts";
+import type { ApiKey, ApiKeyRotation, CreatedApiKey, IdentityEvent, NewApiKey } from "../contract/identity.ts";
+import { newId } from "../contract/ids.ts";
+import { type Db, NOW, readClock } from "../db/database.ts";
+import { toPage } from "../db/page.ts";
+import { administer, findPrincipal, keepAnAdmin } from "./administer.ts";
+import { authorize } from "./authorize.ts";
+import type { Caller } from "./caller.ts";
+import { newApiKey } from "./secrets.ts";
+import type { IdentityDeps } from "./state.ts";
+import type { CredentialRow } from "./tables.ts";
+
+export type Decided = Pick<IdentityEvent, "reason_code" | "policy_version">;
+
+interface KeyPath {
+  id: string;
+  key_id: string;
+}
+
+export async function createApiKey(
+  deps: IdentityDeps,
+  caller: Caller,
+  principalId: string,
+  body: NewApiKey,
+): Promise<CreatedApiKey> {
+  const decided = await authorize(deps, caller, "principal.manage", { action: "api_key.create" });
+  if ((await findPrincipal(deps.db, caller.tenant, principalId)).type !== "service") {
+    throw new StrongroomError("conflict", "Only services have API keys. A person signs in for a token.");
+  }
+  return deps.db.transaction().execute((trx) => insertApiKey(trx, deps, caller, principalId, body, decided));
+}
+
+export async function insertApiKey(
+  trx: Db,
+  deps: IdentityDeps,
+  actor: Actor,
+  principal_id: string,
+  { label, expires_at }: NewApiKey,
+  decided: Decided = {},
+): Promise<CreatedApiKey> {
+  const now = await readClock(trx);
+  const ends = expires_at === undefined ? null : new Date(expires_at);
+  if (ends && ends <= now) {
+    throw new StrongroomError("invalid", "The key's expiry must lie in the future.", { field: "expires_at" });
+  }
+  const id = newId("key");
+  const { api_key, secret_hash } = newApiKey(await deps.keyring.of(trx, actor.tenant), id);
+  const row = await trx
+    .insertInto("credentials")
+    .values({ id, principal_id, kind: "key", secret_hash, label, expires_at: ends })
+    .returningAll()
+    .executeTakeFirstOrThrow();
+  const event = { ...decided, principal_id, credential_id: id, expires_at: ends?.toISOString() };
+  await record(trx, actor, { ...event, action: "api_key.create" });
+  return { ...toApiKey(row, now), api_key };
+}
+
+export async function listApiKeys(
+  deps: IdentityDeps,
+  caller: Caller,
+  principal_id: string,
+  { cursor = "", limit }: PageQuery,
+): Promise<Page<ApiKey>> {
+  const event = await authorize(deps, caller, "principal.manage", { action: "api_key.list" });
+  await findPrincipal(deps.db, caller.tenant, principal_id);
+  const rows = await deps.db
+    .selectFrom("credentials")
+    .selectAll()
+    .select(NOW.as("now"))
+    .where("principal_id", "=", principal_id)
+    .where("kind", "=", "key")
+    .where("id", ">", cursor)
+    .orderBy("id")
+    .limit(limit + 1)
+    .execute();
+  await record(deps.db, caller, { ...event, principal_id });
+  const keys = rows.map((row) => toApiKey(row, row.now));
+  return toPage(keys, limit, (key) => key.id);
+}
+
+/** Makes a new key, and lets the old one work for the overlap at most: never past its own expiry. */
+export async function rotateApiKey(
+  deps: IdentityDeps,
+  caller: Caller,
+  path: KeyPath,
+  { overlap_seconds, label, expires_at }: ApiKeyRotation,
+): Promise<CreatedApiKey> {
+  const event = await authorize(deps, caller, "principal.manage", { action: "api_key.rotate" });
+  return administer(deps, caller.tenant, async (trx) => {
+    await findPrincipal(trx, caller.tenant, path.id);
+    const old = await findKey(trx, path);
+    if (old.revoked_at) throw new StrongroomError("conflict", "That key is revoked. Make a new one instead.");
+    const ends = new Date((await readClock(trx)).getTime() + overlap_seconds * 1000);
+    await endKeyBy(trx, old.id, ends);
+    const ending = { principal_id: path.id, credential_id: old.id, expires_at: ends.toISOString() };
+    await record(trx, caller, { ...event, ...ending });
+    return insertApiKey(trx, deps, caller, path.id, { label: label ?? old.label ?? undefined, expires_at }, event);
+  });
+}
+
+export async function revokeApiKey(deps: IdentityDeps, caller: Caller, path: KeyPath): Promise<ApiKey> {
+  const event = await authorize(deps, caller, "principal.manage", { action: "api_key.revoke" });
+  return administer(deps, caller.tenant, async (trx) => {
+    const principal = await findPrincipal(trx, caller.tenant, path.id);
+    await revokeKeys(trx, caller, path, event);
+    await keepAnAdmin(trx, deps, principal);
+    return toApiKey(await findKey(trx, path), await readClock(trx));
+  });
+}
+
+/** Revokes one key of a service, or all of them. */
+export async function revokeKeys(
+  trx: Db,
+  actor: Actor,
+  { id: principal_id, key_id }: { id: string; key_id?: string },
+  decided: Decided = {},
+): Promise<void> {
+  const live = trx
+    .updateTable("credentials")
+    .set({ revoked_at: NOW })
+    .where("principal_id", "=", principal_id)
+    .where("kind", "=", "key")
+    .where("revoked_at", "is", null);
+  for (const { id } of await (key_id ? live.where("id", "=", key_id) : live).returning("id").execute()) {
+    await record(trx, actor, { ...decided, action: "api_key.revoke", principal_id, credential_id: id });
+  }
+}
+
+export async function endKeyBy(trx: Db, id: string, time: Date): Promise<void> {
+  await trx
+    .updateTable("credentials")
+    .set({ expires_at: sql`least(expires_at, ${time})` })
+    .where("id", "=", id)
+    .execute();
+}
+
+async function findKey(trx: Db, { id, key_id }: KeyPath): Promise<CredentialRow> {
+  const row = await trx
+    .selectFrom("credentials")
+    .selectAll()
+    .where("id", "=", key_id)
+    .where("principal_id", "=", id)
+    .where("kind", "=", "key")
+    .executeTakeFirst();
+  if (!row) throw new StrongroomError("not_found", "That service has no such key.");
+  return row;
+}
+
+function toApiKey(row: CredentialRow, now: Date): ApiKey {
+  const expired = row.expires_at !== null && row.expires_at <= now;
+  return {
+    id: row.id,
+    principal_id: row.principal_id,
+    label: row.label,
+    state: row.revoked_at ? "revoked" : expired ? "expired" : "active",
+    created_at: row.created_at.toISOString(),
+    expires_at: row.expires_at?.toISOString() ?? null,
+    last_used_at: row.last_used_at?.toISOString() ?? null,
+  };
+}

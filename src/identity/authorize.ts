@@ -1,0 +1,69 @@
+import { type DenialDeps, recordDenial } from "../audit/denials.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { EventDraft } from "../contract/events.ts";
+import type { Sensitivity } from "../contract/fields.ts";
+import type { Permission, Policy } from "../policy/policy.ts";
+import type { Caller } from "./caller.ts";
+
+export interface AuthorizeDeps extends DenialDeps {
+  policy: Policy;
+}
+
+export interface Resource {
+  run_id?: string;
+  kind?: string;
+  sensitivity?: Sensitivity;
+}
+
+export interface Judgement {
+  allowed: boolean;
+  reason_code: string;
+}
+
+const PROVIDER_ONLY: ReadonlySet<Permission> = new Set([
+  "grant.request",
+  "grant.emergency",
+  "grant.decide",
+  "artifact.read",
+]);
+
+/** The two rules that come before the policy are code: no policy file lifts them. */
+export function judge(policy: Policy, caller: Caller, permission: Permission, resource?: Resource): Judgement {
+  if (caller.run_id !== undefined && caller.run_id !== resource?.run_id) {
+    return { allowed: false, reason_code: "outside_run" };
+  }
+  const decision = policy.decide(caller, permission, resource);
+  if (decision.allowed && caller.outside_provider && PROVIDER_ONLY.has(permission)) {
+    return { allowed: false, reason_code: "provider_only" };
+  }
+  return decision;
+}
+
+/** Returns the event with the decision added, or records the denial and throws. Call it outside transactions. */
+export async function authorize<const Event extends EventDraft>(
+  deps: AuthorizeDeps,
+  caller: Caller,
+  permission: Permission,
+  event: Event,
+  resource?: Resource,
+): Promise<Event & { reason_code: string; policy_version: string }> {
+  const { allowed, reason_code } = judge(deps.policy, caller, permission, resource);
+  const decided = { ...event, reason_code, policy_version: deps.policy.version };
+  if (allowed) return decided;
+  await recordDenial(deps, caller, { ...decided, outcome: "denied" });
+  throw new StrongroomError("forbidden", explainRefusal(deps.policy, caller, permission, reason_code), { reason_code });
+}
+
+/** Says why `judge` refused, and what would help. */
+export function explainRefusal(policy: Policy, caller: Caller, permission: Permission, reason_code: string): string {
+  if (reason_code === "outside_run") return "This token works only within the run that it was made for.";
+  if (reason_code === "provider_only") {
+    return "In this tenant only people who sign in through its OIDC provider request, approve or use grants.";
+  }
+  const allows = (roles: string[]): boolean => policy.decide({ ...caller, roles }, permission).allowed;
+  if (allows(caller.roles)) return `The policy does not allow you ${permission} in this case (${reason_code}).`;
+  const helpful = policy.roles.filter((role) => allows([...caller.roles, role]));
+  return helpful.length > 0
+    ? `Your roles do not allow ${permission}. It takes the role ${helpful.join(" or ")}.`
+    : `The policy does not allow this ${caller.type} ${permission}, in any role.`;
+}

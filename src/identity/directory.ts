@@ -1,0 +1,64 @@
+import { record } from "../audit/record.ts";
+import type { Page } from "../contract/fields.ts";
+import type { Me, Principal, PrincipalQuery } from "../contract/identity.ts";
+import { toPage } from "../db/page.ts";
+import { PERMISSIONS } from "../policy/policy.ts";
+import { findPrincipal } from "./administer.ts";
+import { authorize, judge } from "./authorize.ts";
+import type { Caller } from "./caller.ts";
+import type { IdentityDeps } from "./state.ts";
+import type { PrincipalRow } from "./tables.ts";
+
+export async function describeCaller(deps: IdentityDeps, caller: Caller): Promise<Me> {
+  const { id, tenant, name, type, roles, federated, run_id } = caller;
+  const { expires_at } = await deps.db
+    .selectFrom("credentials")
+    .select("expires_at")
+    .where("id", "=", caller.credential_id)
+    .executeTakeFirstOrThrow();
+  const permissions = PERMISSIONS.filter((permission) => judge(deps.policy, caller, permission, { run_id }).allowed);
+  const ends = expires_at?.toISOString() ?? null;
+  return { id, tenant, name, type, roles, federated, permissions, run_id, expires_at: ends };
+}
+
+export async function listPrincipals(
+  deps: IdentityDeps,
+  caller: Caller,
+  { cursor, limit, type }: PrincipalQuery,
+): Promise<Page<Principal>> {
+  await recordLook(deps, caller);
+  let query = deps.db.selectFrom("principals").selectAll().where("tenant", "=", caller.tenant);
+  if (type) query = query.where("type", "=", type);
+  if (cursor) query = query.where("id", ">", cursor);
+  const rows = await query
+    .orderBy("id")
+    .limit(limit + 1)
+    .execute();
+  return toPage(rows.map(toPrincipal), limit, (principal) => principal.id);
+}
+
+export async function getPrincipal(deps: IdentityDeps, caller: Caller, id: string): Promise<Principal> {
+  await recordLook(deps, caller);
+  return toPrincipal(await findPrincipal(deps.db, caller.tenant, id));
+}
+
+export function toPrincipal(row: PrincipalRow): Principal {
+  const { id, name, type, roles, disabled } = row;
+  return {
+    id,
+    name,
+    type,
+    roles,
+    disabled,
+    federated: row.provider_id !== null,
+    created_at: row.created_at.toISOString(),
+    roles_changed_at: row.roles_changed_at?.toISOString() ?? null,
+    password_reset_at: row.password_reset_at?.toISOString() ?? null,
+  };
+}
+
+/** Auditors look too: the log holds ids, and they need the names. */
+async function recordLook(deps: IdentityDeps, caller: Caller): Promise<void> {
+  const permission = judge(deps.policy, caller, "audit.read").allowed ? "audit.read" : "principal.manage";
+  await record(deps.db, caller, await authorize(deps, caller, permission, { action: "principal.list" }));
+}

@@ -1,0 +1,51 @@
+import { createHash } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import type { Configuration } from "openid-client";
+import type { Logger } from "pino";
+import type { Keyring } from "../keyring/keyring.ts";
+import type { NotifyConfig } from "../notify/config.ts";
+import type { AuthorizeDeps } from "./authorize.ts";
+import type { Caller } from "./caller.ts";
+import type { OidcConfig } from "./config.ts";
+import { createThrottle, type Throttle } from "./throttle.ts";
+import { createTurns, type Turns } from "./turns.ts";
+
+/** What a credential proved: a caller, or the reason why not and, if it was genuine, whose it was. */
+export type Proof =
+  | { caller: Caller; remainingMs: number }
+  | { reason_code: "no_credential" | "unknown_credential"; holder?: undefined }
+  | { reason_code: "credential_ended"; holder: { tenant: string; id: string; credential_id: string } };
+
+/** What one process remembers. None of it is needed for correctness, so replicas share nothing. */
+export interface Identity {
+  operatorDigest: Buffer;
+  /** By token. Cleared after each local change that withdraws a right. */
+  recent: LRUCache<string, { proof: Promise<Proof>; since: number }>;
+  throttle: Throttle;
+  /** All password hashing waits its turn here. */
+  hashing: Turns;
+  /** Discovered OIDC providers, by tenant. */
+  providers: LRUCache<string, Promise<Configuration>>;
+}
+
+export interface IdentityDeps extends AuthorizeDeps {
+  keyring: Keyring;
+  identity: Identity;
+  log: Logger;
+  publicUrl: string;
+  connections: Record<string, { oidc?: OidcConfig; notify?: NotifyConfig[] }>;
+}
+
+export function createIdentity({ operatorKey }: { operatorKey: string }): Identity {
+  return {
+    operatorDigest: sha256(operatorKey),
+    recent: new LRUCache({ max: 10_000 }),
+    throttle: createThrottle(),
+    hashing: createTurns(),
+    providers: new LRUCache({ max: 1000, ttl: 3_600_000 }),
+  };
+}
+
+export function sha256(text: string): Buffer {
+  return createHash("sha256").update(text).digest();
+}

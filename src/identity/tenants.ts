@@ -1,0 +1,106 @@
+import { type Actor, record } from "../audit/record.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { Page, PageQuery } from "../contract/fields.ts";
+import type { CreatedTenant, NewTenant, Tenant } from "../contract/identity.ts";
+import { OPERATOR_TENANT } from "../contract/ids.ts";
+import type { Db } from "../db/database.ts";
+import { toPage } from "../db/page.ts";
+import type { Policy } from "../policy/policy.ts";
+import { administer } from "./administer.ts";
+import { insertApiKey, revokeKeys } from "./api-keys.ts";
+import { insertPrincipal, updatePrincipal } from "./principals.ts";
+import { noteStep } from "./role-changes.ts";
+import type { IdentityDeps } from "./state.ts";
+
+/** The service that a tenant is born with. No principal is ever renamed or deleted, so it is always there. */
+const FIRST_ADMIN = "initial-admin";
+
+export async function createTenant(deps: IdentityDeps, operator: Actor, { name }: NewTenant): Promise<CreatedTenant> {
+  const admin = { name: FIRST_ADMIN, login: FIRST_ADMIN, type: "service" as const, roles: [adminRole(deps.policy)] };
+  const actor = { ...operator, tenant: name };
+  const taken = new StrongroomError("conflict", "A tenant of that name exists. Choose another name.", {
+    field: "name",
+  });
+  return deps.db.transaction().execute(async (trx) => {
+    const created = await trx
+      .insertInto("tenants")
+      .values({ name })
+      .onConflict((conflict) => conflict.doNothing())
+      .returning("name")
+      .executeTakeFirst();
+    if (!created) throw taken;
+    await deps.keyring.create(trx, name);
+    await recordInBothLogs(trx, actor, "tenant.create");
+    const row = await insertPrincipal(trx, deps, actor, admin);
+    if (!row) throw taken;
+    const { api_key } = await insertApiKey(trx, deps, actor, row.id, {});
+    return { name, admin_id: row.id, admin_key: api_key };
+  });
+}
+
+export async function listTenants(
+  deps: IdentityDeps,
+  operator: Actor,
+  { cursor = "", limit }: PageQuery,
+): Promise<Page<Tenant>> {
+  const rows = await deps.db
+    .selectFrom("tenants")
+    .select(["name", "created_at"])
+    .where("name", "<>", OPERATOR_TENANT)
+    .where("name", ">", cursor)
+    .orderBy("name")
+    .limit(limit + 1)
+    .execute();
+  await record(deps.db, operator, { action: "tenant.list" });
+  const tenants = rows.map(({ name, created_at }) => ({
+    name,
+    created_at: created_at.toISOString(),
+    oidc: deps.connections[name]?.oidc !== undefined,
+  }));
+  return toPage(tenants, limit, (tenant) => tenant.name);
+}
+
+/** Gives the tenant's first admin its role back and one new key. A lost key may be a stolen one, so the old ones end. */
+export async function recoverTenant(deps: IdentityDeps, operator: Actor, name: string): Promise<CreatedTenant> {
+  const actor = { ...operator, tenant: name };
+  return administer(deps, name, async (trx) => {
+    const admin = await trx
+      .selectFrom("principals")
+      .selectAll()
+      .where("tenant", "=", name)
+      .where("login", "=", FIRST_ADMIN)
+      .executeTakeFirst();
+    if (!admin) throw noSuchTenant();
+    await recordInBothLogs(trx, actor, "tenant.recover");
+    await updatePrincipal(trx, deps, actor, admin, { roles: [adminRole(deps.policy)], disabled: false });
+    await revokeKeys(trx, actor, admin);
+    await noteStep(trx, deps, actor, admin, { change: "admin_recovered" });
+    const { api_key } = await insertApiKey(trx, deps, actor, admin.id, {});
+    return { name, admin_id: admin.id, admin_key: api_key };
+  });
+}
+
+export async function requireTenant(db: Db, name: string): Promise<void> {
+  const found = await db.selectFrom("tenants").select("name").where("name", "=", name).executeTakeFirst();
+  if (!found) throw noSuchTenant();
+}
+
+function noSuchTenant(): StrongroomError {
+  return new StrongroomError("not_found", "There is no such tenant. Check its name.");
+}
+
+async function recordInBothLogs(trx: Db, actor: Actor, action: "tenant.create" | "tenant.recover"): Promise<void> {
+  for (const tenant of [OPERATOR_TENANT, actor.tenant]) {
+    await record(trx, { ...actor, tenant }, { action, tenant_name: actor.tenant });
+  }
+}
+
+/** A policy may call its admin role something else. */
+function adminRole(policy: Policy): string {
+  const able = policy.roles.filter(
+    (role) => policy.decide({ name: FIRST_ADMIN, type: "service", roles: [role] }, "principal.manage").allowed,
+  );
+  const role = able.includes("admin") ? "admin" : able[0];
+  if (role) return role;
+  throw new StrongroomError("misconfigured", "The policy must permit principal.manage to a service in some role.");
+}

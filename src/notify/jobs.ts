@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type RawBuilder, type Selectable, sql } from "kysely";
+import type { Logger } from "pino";
+import { type Db, NOW } from "../db/database.ts";
+import type { Job } from "../db/jobs.ts";
+import { retryDelayMs } from "../db/outbox.ts";
+import { channelOf, type Notice, type NotifyDeps } from "./notify.ts";
+import { slackMessage } from "./slack.ts";
+import type { OutboxTable } from "./tables.ts";
+import { type Delivery, postJson, sendWebhook } from "./webhook.ts";
+
+const POLL_MS = 500;
+/** Longer than a call can take. If a replica dies in mid-call, another takes the notice over after this. */
+const LEASE_MS = 20_000;
+const GIVE_UP_MS = 3 * 86_400_000;
+
+export interface NotifyJobDeps extends NotifyDeps {
+  db: Db;
+  log: Logger;
+  publicUrl: string;
+}
+
+type Claimed = Selectable<OutboxTable> & { now: Date };
+
+export function notifyJobs(deps: NotifyJobDeps): Job[] {
+  const wanted = Object.values(deps.connections).some((tenant) => tenant.notify?.length);
+  const run = (stop: AbortSignal): Promise<boolean> => deliverDue(deps, stop);
+  return [{ name: "notify", everyMs: wanted ? POLL_MS : 3_600_000, run }];
+}
+
+/** One call at a time to each destination, and all destinations at once: one that hangs delays no other. */
+async function deliverDue(deps: NotifyJobDeps, stop: AbortSignal): Promise<boolean> {
+  const calls = new Map<string, Promise<void>>();
+  try {
+    while (!stop.aborted) {
+      const busy = [...calls.keys()];
+      for (const row of await claim(deps.db, busy)) {
+        const call = deliver(deps, row, stop)
+          .catch((err: unknown) => deps.log.error({ err, notice_id: row.id }, "a notice could not be handled"))
+          .finally(() => calls.delete(row.channel));
+        calls.set(row.channel, call);
+      }
+      if (calls.size > 0) await Promise.race([...calls.values(), sleep(POLL_MS, undefined, { ref: false })]);
+      else if (busy.length === 0) break;
+    }
+  } finally {
+    await Promise.all(calls.values());
+  }
+  return false;
+}
+
+/** Takes each idle destination's next notice, new ones before retries. The outer test of `due_at` picks one replica. */
+function claim(db: Db, busy: string[]): Promise<Claimed[]> {
+  const next = db
+    .selectFrom("outbox")
+    .distinctOn("channel")
+    .select("seq")
+    .where("due_at", "<=", NOW)
+    .where("channel", "<>", sql<string>`all(${busy})`)
+    .orderBy("channel")
+    .orderBy("attempts")
+    .orderBy("seq");
+  return db
+    .updateTable("outbox")
+    .set({ attempts: sql`attempts + 1`, due_at: after(LEASE_MS) })
+    .where("seq", "in", next)
+    .where("due_at", "<=", NOW)
+    .returningAll()
+    .returning(NOW.as("now"))
+    .execute();
+}
+
+async function deliver(deps: NotifyJobDeps, row: Claimed, stop: AbortSignal): Promise<void> {
+  const { status = 0, retryAfter, summary } = await send(deps, row, stop);
+  if (status < 200 || status >= 300) {
+    const facts = { tenant: row.tenant, notice_id: row.id, attempts: row.attempts, cause: summary };
+    if (row.now.getTime() - row.created_at.getTime() < GIVE_UP_MS) {
+      deps.log.warn(facts, "a notice was not delivered, and will be retried");
+      const due_at = after(retryDelayMs(row.attempts, retryAfter));
+      await deps.db.updateTable("outbox").set({ due_at }).where("seq", "=", row.seq).execute();
+      return;
+    }
+    deps.log.error(facts, "a notice was given up");
+  }
+  await deps.db.deleteFrom("outbox").where("seq", "=", row.seq).execute();
+}
+
+async function send(deps: NotifyJobDeps, row: Claimed, stop: AbortSignal): Promise<Delivery> {
+  const { id, tenant } = row;
+  const keys = await deps.keyring.of(deps.db, tenant);
+  const to = deps.connections[tenant]?.notify?.find((destination) => channelOf(keys, destination) === row.channel);
+  // Not dropped at once: during a roll-out, another replica may know the destination.
+  if (!to) return { summary: "its destination is no longer configured" };
+  const notice: Notice = JSON.parse(keys.openText(id, row.sealed_notice));
+  const url = `${deps.publicUrl}/#/${consolePage(notice)}`;
+  if (to.type === "slack") return postJson(to.url, JSON.stringify(slackMessage(notice, tenant, url)), {}, stop);
+  const data = { tenant, ...notice.data, url };
+  return sendWebhook(to, { id, type: notice.type, timestamp: row.created_at, data }, stop);
+}
+
+function consolePage({ data }: Notice): string {
+  if (data.grant_id) return `grants/${data.grant_id}`;
+  return data.erasure_id ? `erasures/${data.erasure_id}` : "admin";
+}
+
+function after(ms: number): RawBuilder<Date> {
+  return sql`${NOW} + make_interval(secs => ${ms / 1000})`;
+}
