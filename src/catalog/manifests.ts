@@ -1,0 +1,144 @@
+import { type SelectQueryBuilder, sql } from "kysely";
+import { recordDenial } from "../audit/denials.ts";
+import { record } from "../audit/record.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import { MAX_MANIFEST_ARTIFACTS, type Manifest, type ManifestRequest } from "../contract/manifests.ts";
+import { type Db, readClock, type Tables } from "../db/database.ts";
+import { shareTenants } from "../db/locks.ts";
+import { authorize, judge } from "../identity/authorize.ts";
+import type { Caller } from "../identity/caller.ts";
+import { hashManifest } from "../proofs/manifest.ts";
+
+declare module "../db/database.ts" {
+  interface Tables {
+    manifests: { tenant: string; run_id: string; document: Manifest };
+  }
+}
+
+export type ManifestDeps = Parameters<typeof authorize>[0];
+
+type Seal = Pick<Manifest, "run_id" | "artifacts" | "sealed_by" | "sealed_at">;
+
+const URI = sql<string>`'artifact://' || kind || '/' || id`;
+
+/** Sealing the same manifest again gives the same answer, so that a client may retry. */
+export async function sealManifest(
+  deps: ManifestDeps,
+  caller: Caller,
+  run_id: string,
+  request: ManifestRequest,
+): Promise<Manifest> {
+  const draft = { action: "manifest.seal" as const, run_ids: [run_id] };
+  const event = await authorize(deps, caller, "manifest.seal", draft, { run_id });
+  if ((request.run_id ?? run_id) !== run_id) throw invalid("run_id", "must be the run that the path names.");
+  const writer = await firstWriter(deps.db, caller, run_id);
+  if (!writer) throw new StrongroomError("not_found", "This run has no artifacts. Store one before sealing it.");
+  if (writer !== caller.id) {
+    const reason_code = "not_first_writer";
+    await recordDenial(deps, caller, { ...event, reason_code });
+    throw new StrongroomError("forbidden", "Only the uploader of a run's first artifact may seal it.", { reason_code });
+  }
+
+  return deps.db.transaction().execute(async (trx) => {
+    await shareTenants(trx, [caller.tenant]);
+    await sql`select pg_advisory_xact_lock(hashtextextended(${`${caller.tenant} ${run_id}`}, 7))`.execute(trx);
+    const sealed = await findManifest(trx, caller, run_id);
+    if (sealed) return repeat(sealed, request);
+
+    await refuseErased(trx, caller, run_id);
+    await checkFinalState(trx, caller, run_id, request.final_state_hash);
+    const document = await compose(request, {
+      run_id,
+      artifacts: await listArtifacts(trx, caller, run_id, request.artifacts),
+      sealed_by: caller.id,
+      sealed_at: (await readClock(trx)).toISOString(),
+    });
+    await trx.insertInto("manifests").values({ tenant: caller.tenant, run_id, document }).execute();
+    await record(trx, caller, { ...event, manifest_hash: document.hash, count: document.artifacts.length });
+    return document;
+  });
+}
+
+/** A run's first writer may read its manifest back. That outlives erasure, as the tombstones that it lists do. */
+export async function getManifest(deps: ManifestDeps, caller: Caller, run_id: string): Promise<Manifest> {
+  const manifest = await findManifest(deps.db, caller, run_id);
+  const maySeal = judge(deps.policy, caller, "manifest.seal", { run_id }).allowed;
+  const own = maySeal && (await firstWriter(deps.db, caller, run_id)) === caller.id;
+  if (!own) await authorize(deps, caller, "metadata.read", { action: "manifest.read", run_ids: [run_id] }, { run_id });
+  if (!manifest) throw new StrongroomError("not_found", "This run has no manifest: its writer has not sealed one.");
+  return manifest;
+}
+
+async function compose(request: ManifestRequest, seal: Seal): Promise<Manifest> {
+  const { run_id, artifacts, sealed_by, sealed_at } = seal;
+  const unhashed = Object.assign({ schema_version: 1, run_id }, request, { artifacts, sealed_by, sealed_at });
+  return { ...unhashed, hash: await hashManifest(unhashed) };
+}
+
+async function repeat(sealed: Manifest, request: ManifestRequest): Promise<Manifest> {
+  const again = await compose(request, { ...sealed, artifacts: request.artifacts ?? sealed.artifacts });
+  if (again.hash === sealed.hash) return sealed;
+  const message = "This run already has a different manifest, which cannot change. Attach later findings as artifacts.";
+  throw new StrongroomError("conflict", message, { reason_code: "already_sealed" });
+}
+
+async function findManifest(db: Db, { tenant }: Caller, run_id: string): Promise<Manifest | undefined> {
+  const row = await db
+    .selectFrom("manifests")
+    .select("document")
+    .where((is) => is.and({ tenant, run_id }))
+    .executeTakeFirst();
+  return row?.document;
+}
+
+function artifactsOf(db: Db, { tenant }: Caller, run_id: string): SelectQueryBuilder<Tables, "artifacts", object> {
+  return db.selectFrom("artifacts").where((is) => is.and({ tenant, run_id }));
+}
+
+async function firstWriter(db: Db, caller: Caller, run_id: string): Promise<string | undefined> {
+  const first = await artifactsOf(db, caller, run_id).select("uploader_id").orderBy("seq").limit(1).executeTakeFirst();
+  return first?.uploader_id;
+}
+
+async function refuseErased(trx: Db, { tenant }: Caller, run_id: string): Promise<void> {
+  const fence = await trx
+    .selectFrom("fences")
+    .select("erasure_id")
+    .where((is) => is.and({ tenant, scope: "run", value: run_id, subject: "" }))
+    .executeTakeFirst();
+  if (!fence) return;
+  throw new StrongroomError("fenced", "This run was erased and cannot be sealed.", { reason_code: "run_erased" });
+}
+
+/** Only a hash that the vault itself keyed gets in: a plain one would let any reader confirm a guess. */
+async function checkFinalState(trx: Db, caller: Caller, run_id: string, hash: string | undefined): Promise<void> {
+  if (hash === undefined) return;
+  const holder = await artifactsOf(trx, caller, run_id)
+    .select("id")
+    .where("hash", "=", Buffer.from(hash.slice(hash.indexOf(":") + 1), "hex"))
+    .limit(1)
+    .executeTakeFirst();
+  if (!holder) throw invalid("final_state_hash", "must be the `hash` of an artifact of this run.");
+}
+
+async function listArtifacts(trx: Db, caller: Caller, run_id: string, named: string[] | undefined): Promise<string[]> {
+  const uris = artifactsOf(trx, caller, run_id).select(URI.as("uri"));
+  if (named) {
+    const ids = named.map((uri) => uri.slice(uri.lastIndexOf("/") + 1));
+    const known = new Set((await uris.where(sql<boolean>`id = any (${ids})`).execute()).map((row) => row.uri));
+    const stranger = named.findIndex((uri) => !known.has(uri));
+    if (stranger >= 0) throw invalid(`artifacts.${stranger}`, "must be the `uri` of an artifact of this run.");
+    return named;
+  }
+  const rows = await uris
+    .where("uploader_id", "=", caller.id)
+    .orderBy("seq")
+    .limit(MAX_MANIFEST_ARTIFACTS + 1)
+    .execute();
+  if (rows.length <= MAX_MANIFEST_ARTIFACTS) return rows.map((row) => row.uri);
+  throw invalid("artifacts", `the run has over ${MAX_MANIFEST_ARTIFACTS}, so name the ones that the manifest lists.`);
+}
+
+function invalid(field: string, problem: string): StrongroomError {
+  return new StrongroomError("invalid", `${field}: ${problem}`, { field });
+}
