@@ -45,6 +45,11 @@ export type NewGrant = z.infer<typeof NewGrant>;
 /** The body of `POST /v1/grants` as a client writes it. */
 export type GrantRequest = z.input<typeof NewGrant>;
 
+export const SuggestedRequest = z
+  .object({ role: z.string(), scope: Scope })
+  .meta({ id: "SuggestedRequest", description: "With a reason added, a request that would cover the artifact" });
+export type SuggestedRequest = z.infer<typeof SuggestedRequest>;
+
 export const GrantComment = z.strictObject({ comment: FreeText.optional() }).meta({ id: "GrantComment" });
 export type GrantComment = z.infer<typeof GrantComment>;
 

@@ -1,0 +1,105 @@
+import { sql } from "kysely";
+import type { ArtifactRow } from "../catalog/tables.ts";
+import type { GrantState, SuggestedRequest } from "../contract/grants.ts";
+import { type Db, NOW } from "../db/database.ts";
+import { refreshCallers } from "../identity/authenticate.ts";
+import { judge } from "../identity/authorize.ts";
+import type { Caller } from "../identity/caller.ts";
+import type { Policy } from "../policy/policy.ts";
+import { roleFor } from "./rights.ts";
+import { covers } from "./scope.ts";
+import { grantState, openUntil } from "./state.ts";
+import type { GrantRow } from "./tables.ts";
+
+export type Verdict =
+  | { allowed: true; grant_id?: string; approver_ids?: string[]; reason_code: string }
+  | { allowed: false; grant_id?: string; reason_code: string; message: string; request?: SuggestedRequest };
+
+type HeldGrant = Pick<GrantRow, "id" | "requester_id" | "role" | "scope" | "approver_ids"> & { state: GrantState };
+
+const UNKNOWN_CALLER: Verdict = {
+  allowed: false,
+  reason_code: "caller_invalid",
+  message: "The caller was disabled, or their credential has ended. Sign in again.",
+};
+
+/**
+ * Checks each caller afresh, and returns for each the function that tells whether they may read an artifact now.
+ * Only two things say yes, an active grant and a resumer's own checkpoint: the policy can narrow them, not add to them.
+ */
+export async function loadAccess(
+  db: Db,
+  policy: Policy,
+  callers: Caller[],
+): Promise<((artifact: ArtifactRow) => Verdict)[]> {
+  const current = await refreshCallers(db, callers);
+  const people = new Set(current.flatMap((caller) => (caller?.type === "person" ? [caller.id] : [])));
+  const held = await grantsOf(db, [...people]);
+  return current.map((caller) => {
+    if (caller === undefined) return () => UNKNOWN_CALLER;
+    const grants = held.get(caller.id) ?? [];
+    return (artifact) => verdictOn(policy, caller, grants, artifact);
+  });
+}
+
+/** Newest first. Those that closed in the last minutes come too, so that a refusal can say what became of them. */
+async function grantsOf(db: Db, requesterIds: string[]): Promise<Map<string, HeldGrant[]>> {
+  const held = new Map<string, HeldGrant[]>(requesterIds.map((id) => [id, []]));
+  if (requesterIds.length === 0) return held;
+  const { rows } = await sql<HeldGrant>`
+    select id, requester_id, role, scope, approver_ids, ${grantState} as state
+    from grants
+    where requester_id = any (${requesterIds}::text[]) and ${openUntil} > ${NOW} - interval '10 minutes'
+    order by id desc`.execute(db);
+  for (const row of rows) held.get(row.requester_id)?.push(row);
+  return held;
+}
+
+function verdictOn(policy: Policy, caller: Caller, grants: HeldGrant[], artifact: ArtifactRow): Verdict {
+  const { run_id, kind, sensitivity } = artifact;
+  if (artifact.tenant !== caller.tenant) return { allowed: false, reason_code: "no_grant", message: NEEDS_GRANT };
+
+  let refusedBy: string | undefined;
+  if (kind === "checkpoint" && artifact.uploader_id === caller.id && caller.roles.includes("resumer")) {
+    const { allowed, reason_code } = judge(policy, caller, "checkpoint.resume", { run_id, kind, sensitivity });
+    if (allowed) return { allowed, reason_code };
+    refusedBy = reason_code;
+  }
+
+  const covering: HeldGrant[] = [];
+  for (const grant of grants) {
+    if (!covers(grant.scope, artifact)) continue;
+    covering.push(grant);
+    if (grant.state !== "active") continue;
+    const { allowed, reason_code } = judge(policy, caller, "artifact.read", { kind, sensitivity, role: grant.role });
+    if (allowed) return { allowed, reason_code, grant_id: grant.id, approver_ids: grant.approver_ids };
+    refusedBy = reason_code;
+  }
+
+  if (refusedBy === undefined) return refusalOf(policy, caller, covering, artifact);
+  return { allowed: false, reason_code: refusedBy, message: `The caller may not read this artifact (${refusedBy}).` };
+}
+
+const NEEDS_GRANT = "Content is released only under an active grant, and the caller holds none that covers this artifact.";
+
+function refusalOf(policy: Policy, caller: Caller, covering: HeldGrant[], artifact: ArtifactRow): Verdict {
+  const coming = covering.find(({ state }) => state === "pending" || state === "scheduled");
+  const grant = coming ?? covering[0];
+  const refusal = grant
+    ? { grant_id: grant.id, reason_code: `grant_${grant.state}`, message: `${NEEDS_GRANT} ${fateOf(grant)}` }
+    : { reason_code: "no_grant", message: NEEDS_GRANT };
+
+  const { kind, sensitivity } = artifact;
+  const role = roleFor(policy, caller, ["grant.request", "artifact.read"], { kind, sensitivity });
+  if (coming || role === undefined) return { allowed: false, ...refusal };
+  return {
+    allowed: false,
+    ...refusal,
+    message: `${refusal.message} To ask for one, add a reason to \`request\` and POST it to /v1/grants.`,
+    request: { role, scope: { artifact_ids: [artifact.id], max_sensitivity: sensitivity } },
+  };
+}
+
+function fateOf({ id, state }: HeldGrant): string {
+  return `Grant ${id} ${state === "ended" || state === "lapsed" ? "has" : "is"} ${state}.`;
+}

@@ -1,0 +1,71 @@
+import { record } from "../audit/record.ts";
+import type { GrantAction, GrantComment, GrantDetail, GrantEvent } from "../contract/grants.ts";
+import type { Caller } from "../identity/caller.ts";
+import type { Policy } from "../policy/policy.ts";
+import { announce } from "./announce.ts";
+import type { GrantDeps } from "./deps.ts";
+import { applyStep } from "./history.ts";
+import { actAs, refuse } from "./rights.ts";
+import { termsOf } from "./scope.ts";
+import { type CurrentGrant, findGrant, later, lockGrant } from "./state.ts";
+import { judgeStep } from "./steps.ts";
+import { detailOf } from "./view.ts";
+
+const NOTICES = {
+  approve: "grant.approved",
+  deny: "grant.denied",
+  revoke: "grant.revoked",
+  review: "grant.reviewed",
+} as const;
+
+/** Approves, denies, revokes or reviews. The row, the event and the notice commit together. */
+export async function decideGrant(
+  deps: GrantDeps,
+  caller: Caller,
+  id: string,
+  action: GrantAction,
+  { comment }: GrantComment,
+): Promise<GrantDetail> {
+  const attempt = { action: `grant.${action}`, grant_id: id } as const;
+
+  const decided = await actAs(deps, caller, attempt, async (trx, actor) => {
+    const keys = await deps.keyring.of(trx, actor.tenant);
+    const grant = await lockGrant(trx, actor.tenant, id);
+    const judgement = judgeStep(deps.policy, actor, grant, action);
+    if (typeof judgement !== "string") refuse(judgement);
+
+    const event: GrantEvent = {
+      ...attempt,
+      ...(action === "approve" && approvalOf(deps.policy, grant)),
+      principal_id: grant.requester_id,
+      text_hash: comment && keys.hash("text", comment),
+      reason_code: judgement,
+      policy_version: deps.policy.version,
+    };
+    const step = {
+      action,
+      time: grant.now.toISOString(),
+      actor: { id: actor.id, name: actor.name },
+      sealed_comment: comment && keys.sealText(`${id} ${action} ${actor.id}`, comment).toString("base64"),
+    };
+    await applyStep(trx, grant, step, event);
+    await record(trx, actor, event);
+
+    const changed = await findGrant(trx, actor.tenant, id);
+    await announce(trx, deps, NOTICES[action], changed, { by: actor.name, by_id: actor.id });
+    return changed;
+  });
+  return detailOf(deps, caller, decided);
+}
+
+/** The last approval opens the window. If the policy has tightened since the request, its new terms apply. */
+function approvalOf(policy: Policy, grant: CurrentGrant): Partial<GrantEvent> {
+  const terms = termsOf(policy, grant.scope);
+  const approvals_required = Math.max(grant.approvals_required, terms.approvals);
+  const duration_seconds = Math.min(grant.duration_seconds, terms.longestSeconds);
+  if (grant.approver_ids.length + 1 < approvals_required) return { approvals_required };
+
+  const start = grant.starts_at !== null && grant.starts_at > grant.now ? grant.starts_at : grant.now;
+  const ends_at = later(start, duration_seconds).toISOString();
+  return { approvals_required, duration_seconds, starts_at: start.toISOString(), ends_at };
+}

@@ -1,0 +1,74 @@
+import { type GrantAction, type GrantEvent, Scope } from "../contract/grants.ts";
+import type { Db } from "../db/database.ts";
+import type { Policy } from "../policy/policy.ts";
+import { later } from "./state.ts";
+import type { GrantRow, StoredStep } from "./tables.ts";
+
+// A grant's row is written from its audit events, here only. So the log cannot differ from what was done,
+// and recovery can rebuild from it all but the typed text.
+
+export async function insertGrant(
+  trx: Db,
+  policy: Policy,
+  { tenant, id, name }: { tenant: string; id: string; name: string },
+  time: Date,
+  event: GrantEvent,
+  sealed_text: Buffer | null,
+): Promise<void> {
+  const { grant_id, role, duration_seconds, approvals_required, policy_version } = event as Required<GrantEvent>;
+  const emergency = event.action === "grant.emergency";
+  const scope = Object.fromEntries(Object.entries(event).filter(([field]) => field in Scope.shape));
+  const step: StoredStep = { action: emergency ? "emergency" : "request", time: time.toISOString(), actor: { id, name } };
+  await trx
+    .insertInto("grants")
+    .values({
+      id: grant_id,
+      tenant,
+      requester_id: id,
+      requester_name: name,
+      role,
+      scope: JSON.stringify(scope),
+      sealed_text,
+      duration_seconds,
+      emergency,
+      approvals_required,
+      policy_version,
+      requested_at: time,
+      lapses_at: later(time, policy.grants.lapseSeconds),
+      ...windowOf(event),
+      unreviewed: emergency,
+      review_due_at: emergency ? later(time, policy.grants.emergency.reviewSeconds) : null,
+      steps: JSON.stringify([step]),
+    })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+}
+
+/** The caller holds the grant's lock. */
+export async function applyStep(
+  trx: Db,
+  grant: GrantRow,
+  step: StoredStep & { action: GrantAction },
+  event: GrantEvent,
+): Promise<void> {
+  const changes = {
+    approve: {
+      approver_ids: step.actor ? [...grant.approver_ids, step.actor.id] : grant.approver_ids,
+      approvals_required: event.approvals_required,
+      duration_seconds: event.duration_seconds,
+      ...windowOf(event),
+    },
+    deny: { closed: "denied" },
+    revoke: { closed: "revoked" },
+    review: { unreviewed: false },
+  } as const;
+  await trx
+    .updateTable("grants")
+    .set({ ...changes[step.action], steps: JSON.stringify([...grant.steps, step]) })
+    .where("id", "=", grant.id)
+    .execute();
+}
+
+function windowOf({ starts_at, ends_at }: GrantEvent): { starts_at?: Date; ends_at?: Date } {
+  return { starts_at: starts_at ? new Date(starts_at) : undefined, ends_at: ends_at ? new Date(ends_at) : undefined };
+}

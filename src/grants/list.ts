@@ -1,0 +1,74 @@
+import { sql } from "kysely";
+import { type Page, type PageQuery, SENSITIVITIES } from "../contract/fields.ts";
+import type { Grant, GrantDetail, GrantPreview, GrantQuery, GrantRead, Scope } from "../contract/grants.ts";
+import { idPattern } from "../contract/ids.ts";
+import { checkCursor, toPage } from "../db/page.ts";
+import { authorize, judge } from "../identity/authorize.ts";
+import type { Caller } from "../identity/caller.ts";
+import type { GrantDeps } from "./deps.ts";
+import { termsOf } from "./scope.ts";
+import { type CurrentGrant, findGrant, grantState, lockGrant, reviewState, selectGrants } from "./state.ts";
+import { pageOfReads, tallyScope } from "./tally.ts";
+import { detailOf, viewOf } from "./view.ts";
+
+/** Newest first. A person who may not list everyone's grants sees their own. */
+export async function listGrants(deps: GrantDeps, caller: Caller, query: GrantQuery): Promise<Page<Grant>> {
+  const { db, policy } = deps;
+  if (caller.type !== "person") await authorize(deps, caller, "grant.list", { action: "grant.list" });
+
+  let rows = selectGrants(db).where("tenant", "=", caller.tenant);
+  if (!judge(policy, caller, "grant.list").allowed) rows = rows.where("requester_id", "=", caller.id);
+  if (query.mine) rows = rows.where("requester_id", query.mine === "true" ? "=" : "!=", caller.id);
+  if (query.requester_id) rows = rows.where("requester_id", "=", query.requester_id);
+  if (query.state) rows = rows.where(grantState, "=", query.state);
+  if (query.review) rows = rows.where(reviewState, "=", query.review);
+  if (query.awaiting) {
+    const decidable = SENSITIVITIES.filter(
+      (sensitivity) => caller.type === "person" && judge(policy, caller, "grant.decide", { sensitivity }).allowed,
+    );
+    rows = rows
+      .where("requester_id", "!=", caller.id)
+      .where(sql<boolean>`scope ->> 'max_sensitivity' = any (${decidable}::text[])`)
+      .where(
+        query.awaiting === "review"
+          ? sql<boolean>`unreviewed`
+          : sql<boolean>`${grantState} = 'pending' and ${caller.id} <> all (approver_ids)`,
+      );
+  }
+  if (query.cursor) rows = rows.where("id", "<", checkCursor(query.cursor, idPattern("grt")));
+
+  const keys = await deps.keyring.of(db, caller.tenant);
+  const found = await rows
+    .orderBy("id", "desc")
+    .limit(query.limit + 1)
+    .execute();
+  return toPage(
+    found,
+    query.limit,
+    (grant) => grant.id,
+    (grant) => viewOf(policy, keys, caller, grant),
+  );
+}
+
+export async function getGrant(deps: GrantDeps, caller: Caller, id: string): Promise<GrantDetail> {
+  return detailOf(deps, caller, await visibleGrant(deps, caller, id));
+}
+
+export async function listReads(deps: GrantDeps, caller: Caller, id: string, query: PageQuery): Promise<Page<GrantRead>> {
+  return pageOfReads(deps.db, await visibleGrant(deps, caller, id), query);
+}
+
+export async function previewGrant(deps: GrantDeps, caller: Caller, scope: Scope): Promise<GrantPreview> {
+  await authorize(deps, caller, "metadata.read", { action: "grant.preview" });
+  const { approvals, longestSeconds } = termsOf(deps.policy, scope);
+  const preview = await tallyScope(deps.db, caller.tenant, scope);
+  return { preview, approvals_required: approvals, longest_seconds: longestSeconds };
+}
+
+async function visibleGrant(deps: GrantDeps, caller: Caller, id: string): Promise<CurrentGrant> {
+  const grant = await findGrant(deps.db, caller.tenant, id);
+  if (grant.requester_id !== caller.id) await authorize(deps, caller, "grant.list", { action: "grant.list", grant_id: id });
+  // An approval that beat the lapse may be about to commit: wait for it.
+  if (grant.state === "lapsed") return deps.db.transaction().execute((trx) => lockGrant(trx, caller.tenant, id));
+  return grant;
+}

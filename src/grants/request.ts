@@ -1,0 +1,110 @@
+import { record } from "../audit/record.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { GrantDetail, GrantEvent, NewGrant } from "../contract/grants.ts";
+import { newId } from "../contract/ids.ts";
+import { type Db, NOW, readClock } from "../db/database.ts";
+import { judge } from "../identity/authorize.ts";
+import type { Caller } from "../identity/caller.ts";
+import type { Policy } from "../policy/policy.ts";
+import { announce } from "./announce.ts";
+import type { GrantDeps } from "./deps.ts";
+import { insertGrant } from "./history.ts";
+import { actAs, PEOPLE_ONLY, refusalBy, refuse, roleFor } from "./rights.ts";
+import { termsOf } from "./scope.ts";
+import { findGrant, isOpen, later } from "./state.ts";
+import { detailOf } from "./view.ts";
+
+const MAX_OPEN_GRANTS = 500;
+
+export async function requestGrant(deps: GrantDeps, caller: Caller, request: NewGrant): Promise<GrantDetail> {
+  const { policy } = deps;
+  const { emergency = false, scope, reason, incident } = request;
+  const attempt = { action: emergency ? "grant.emergency" : "grant.request", ...scope } as const;
+
+  const grant = await actAs(deps, caller, attempt, async (trx, requester) => {
+    const id = newId("grt");
+    const now = await readClock(trx);
+    const { role, reason_code } = checkRole(policy, requester, attempt.action, request);
+    const duration_seconds = checkDuration(policy, request);
+    const start = emergency ? now : checkStart(policy, request, now);
+    await checkStanding(trx, requester, emergency);
+
+    const keys = await deps.keyring.of(trx, requester.tenant);
+    const event: GrantEvent = {
+      ...attempt,
+      grant_id: id,
+      role,
+      duration_seconds,
+      approvals_required: emergency ? 0 : termsOf(policy, scope).approvals,
+      starts_at: start?.toISOString(),
+      ends_at: emergency ? later(now, duration_seconds).toISOString() : undefined,
+      text_hash: keys.hash("text", reason),
+      incident_hash: incident && keys.hash("text", incident),
+      reason_code,
+      policy_version: policy.version,
+    };
+    const sealed = keys.sealText(id, JSON.stringify({ reason, incident }));
+    await insertGrant(trx, policy, requester, now, event, sealed);
+    await record(trx, requester, event);
+
+    const created = await findGrant(trx, requester.tenant, id);
+    await announce(trx, deps, emergency ? "grant.emergency" : "grant.requested", created);
+    return created;
+  });
+  return detailOf(deps, caller, grant);
+}
+
+function checkRole(
+  policy: Policy,
+  caller: Caller,
+  permission: "grant.request" | "grant.emergency",
+  request: NewGrant,
+): { role: string; reason_code: string } {
+  if (caller.type !== "person") refuse(PEOPLE_ONLY);
+  if (request.role !== undefined && !caller.roles.includes(request.role)) {
+    const message = `The caller does not have the role ${request.role}. Name one that they have, or leave it out.`;
+    refuse({ code: "forbidden", reason_code: "role_not_held", message });
+  }
+  const sensitivity = request.scope.max_sensitivity;
+  const role = request.role ?? roleFor(policy, caller, [permission], { sensitivity });
+  const decision = judge(policy, caller, permission, { sensitivity, role });
+  if (role !== undefined && decision.allowed) return { role, reason_code: decision.reason_code };
+
+  const verb = request.emergency ? "take emergency access" : "request access";
+  return refuse(refusalBy(decision, `${verb} up to ${sensitivity}${role ? ` as ${role}` : ""}`));
+}
+
+function checkDuration(policy: Policy, { scope, emergency, duration_seconds }: NewGrant): number {
+  const clocks = emergency ? policy.grants.emergency : { ...policy.grants, longestSeconds: Infinity };
+  const longest = Math.min(termsOf(policy, scope).longestSeconds, clocks.longestSeconds);
+  const duration = duration_seconds ?? Math.min(clocks.defaultSeconds, longest);
+  if (duration <= longest) return duration;
+
+  const what = `${emergency ? "emergency access" : "a grant"} up to ${scope.max_sensitivity}`;
+  const message = `duration_seconds: must be ${longest} or less for ${what}.`;
+  throw new StrongroomError("invalid", message, { field: "duration_seconds" });
+}
+
+function checkStart(policy: Policy, { starts_at }: NewGrant, now: Date): Date | undefined {
+  if (starts_at === undefined) return undefined;
+  const latest = later(now, policy.grants.latestStartSeconds);
+  if (new Date(starts_at) <= latest) return new Date(starts_at);
+  throw new StrongroomError("invalid", `starts_at: must be ${latest.toISOString()} or earlier.`, { field: "starts_at" });
+}
+
+async function checkStanding(trx: Db, caller: Caller, emergency: boolean): Promise<void> {
+  const own = trx.selectFrom("grants").select("id").where("requester_id", "=", caller.id);
+
+  const overdue =
+    emergency && (await own.where("unreviewed", "=", true).where("review_due_at", "<=", NOW).executeTakeFirst());
+  if (overdue) {
+    const message = `The review of emergency grant ${overdue.id} is overdue. Have an approver review it, or request a grant.`;
+    refuse({ code: "forbidden", reason_code: "review_overdue", message });
+  }
+
+  // Every read loads its caller's open grants.
+  if ((await own.where(isOpen).limit(MAX_OPEN_GRANTS).execute()).length === MAX_OPEN_GRANTS) {
+    const message = `The caller has ${MAX_OPEN_GRANTS} open grants and requests. Revoke one first.`;
+    refuse({ code: "conflict", reason_code: "too_many_grants", message });
+  }
+}

@@ -1,0 +1,82 @@
+import { z } from "zod";
+import { Id, PageQuery, pageOf } from "../contract/fields.ts";
+import {
+  Grant,
+  GrantAction,
+  GrantComment,
+  GrantDetail,
+  GrantPreview,
+  GrantQuery,
+  GrantRead,
+  NewGrant,
+  Scope,
+} from "../contract/grants.ts";
+import { decideGrant } from "../grants/decide.ts";
+import { getGrant, listGrants, listReads, previewGrant } from "../grants/list.ts";
+import { requestGrant } from "../grants/request.ts";
+import type { Api } from "./api.ts";
+import type { Vault } from "./vault.ts";
+
+const STEP_SUMMARIES: Record<GrantAction, string> = {
+  approve: "Approve another person's request",
+  deny: "Deny another person's request",
+  revoke: "End a grant, or withdraw a request",
+  review: "Review another person's emergency access",
+};
+
+export function grantRoutes(api: Api, vault: Vault): void {
+  const params = z.object({ id: Id });
+
+  api.route(
+    {
+      method: "post",
+      path: "/v1/grants",
+      summary: "Request access, or take emergency access",
+      body: NewGrant,
+      answer: GrantDetail,
+      status: 201,
+    },
+    ({ caller, body }) => requestGrant(vault, caller, body),
+  );
+
+  api.route(
+    {
+      method: "post",
+      path: "/v1/grants/preview",
+      summary: "Count what a scope covers, without requesting it",
+      body: z.strictObject({ scope: Scope }),
+      answer: GrantPreview,
+    },
+    ({ caller, body }) => previewGrant(vault, caller, body.scope),
+  );
+
+  api.route(
+    { method: "get", path: "/v1/grants", summary: "List grants, newest first", query: GrantQuery, answer: pageOf(Grant) },
+    ({ caller, query }) => listGrants(vault, caller, query),
+  );
+
+  api.route(
+    { method: "get", path: "/v1/grants/{id}", summary: "Show a grant and what it opens", params, answer: GrantDetail },
+    ({ caller, params }) => getGrant(vault, caller, params.id),
+  );
+
+  api.route(
+    {
+      method: "get",
+      path: "/v1/grants/{id}/reads",
+      summary: "List the artifacts that were read under a grant",
+      params,
+      query: PageQuery,
+      answer: pageOf(GrantRead),
+    },
+    ({ caller, params, query }) => listReads(vault, caller, params.id, query),
+  );
+
+  for (const action of GrantAction.options) {
+    const path = `/v1/grants/{id}/${action}`;
+    api.route(
+      { method: "post", path, summary: STEP_SUMMARIES[action], params, body: GrantComment, answer: GrantDetail },
+      ({ caller, params, body }) => decideGrant(vault, caller, params.id, action, body),
+    );
+  }
+}
