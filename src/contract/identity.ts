@@ -159,7 +159,13 @@ export const Session = z.object({ expires_at: Time }).meta({ id: "Session" });
 export type Session = z.infer<typeof Session>;
 
 export const RunTokenRequest = z
-  .strictObject({ ttl_seconds: z.int().min(1).max(7 * DAY).default(3600) })
+  .strictObject({
+    ttl_seconds: z
+      .int()
+      .min(1)
+      .max(7 * DAY)
+      .default(3600),
+  })
   .meta({ id: "RunTokenRequest" });
 export type RunTokenRequest = z.infer<typeof RunTokenRequest>;
 

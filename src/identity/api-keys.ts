@@ -3,9 +3,9 @@ import { type Actor, record } from "../audit/record.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { Page, PageQuery } from "../contract/fields.ts";
 import type { ApiKey, ApiKeyRotation, CreatedApiKey, IdentityEvent, NewApiKey } from "../contract/identity.ts";
-import { newId } from "../contract/ids.ts";
+import { idPattern, newId } from "../contract/ids.ts";
 import { type Db, NOW, readClock } from "../db/database.ts";
-import { toPage } from "../db/page.ts";
+import { checkCursor, toPage } from "../db/page.ts";
 import { administer, findPrincipal, keepAnAdmin } from "./administer.ts";
 import { authorize } from "./authorize.ts";
 import type { Caller } from "./caller.ts";
@@ -72,13 +72,17 @@ export async function listApiKeys(
     .select(NOW.as("now"))
     .where("principal_id", "=", principal_id)
     .where("kind", "=", "key")
-    .where("id", ">", cursor)
+    .where("id", ">", cursor && checkCursor(cursor, idPattern("key")))
     .orderBy("id")
     .limit(limit + 1)
     .execute();
   await record(deps.db, caller, { ...event, principal_id });
-  const keys = rows.map((row) => toApiKey(row, row.now));
-  return toPage(keys, limit, (key) => key.id);
+  return toPage(
+    rows,
+    limit,
+    (row) => row.id,
+    (row) => toApiKey(row, row.now),
+  );
 }
 
 /** Makes a new key, and lets the old one work for the overlap at most: never past its own expiry. */

@@ -60,7 +60,7 @@ export async function authenticateOperator(
   if (isOperator(deps, token)) return { tenant: OPERATOR_TENANT, id: "operator", ...origin };
   const caller = await authenticate(deps, token, origin);
   const reason_code = "operator_only";
-  await recordDenial(deps, caller, { action: "auth.authenticate", outcome: "denied", reason_code });
+  await recordDenial(deps, caller, { action: "auth.authenticate", reason_code });
   throw new StrongroomError("forbidden", "This takes the operator key (STRONGROOM_OPERATOR_KEY).", { reason_code });
 }
 
@@ -119,6 +119,6 @@ async function accept(deps: IdentityDeps, proof: Proof, origin: Origin): Promise
   const { reason_code, holder } = proof;
   const actor = holder ? { tenant: holder.tenant, id: holder.id, ...origin } : anonymous(OPERATOR_TENANT, origin);
   const credential_id = holder?.credential_id;
-  await recordDenial(deps, actor, { action: "auth.authenticate", outcome: "denied", reason_code, credential_id });
+  await recordDenial(deps, actor, { action: "auth.authenticate", reason_code, credential_id });
   throw new StrongroomError("unauthenticated", REFUSALS[reason_code], { reason_code });
 }

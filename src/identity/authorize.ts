@@ -1,23 +1,15 @@
 import { type DenialDeps, recordDenial } from "../audit/denials.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { EventDraft } from "../contract/events.ts";
-import type { Sensitivity } from "../contract/fields.ts";
-import type { Permission, Policy } from "../policy/policy.ts";
+import type { Decision, Permission, Policy, PolicyResource } from "../policy/policy.ts";
 import type { Caller } from "./caller.ts";
 
 export interface AuthorizeDeps extends DenialDeps {
   policy: Policy;
 }
 
-export interface Resource {
+export interface Resource extends PolicyResource {
   run_id?: string;
-  kind?: string;
-  sensitivity?: Sensitivity;
-}
-
-export interface Judgement {
-  allowed: boolean;
-  reason_code: string;
 }
 
 const PROVIDER_ONLY: ReadonlySet<Permission> = new Set([
@@ -28,7 +20,7 @@ const PROVIDER_ONLY: ReadonlySet<Permission> = new Set([
 ]);
 
 /** The two rules that come before the policy are code: no policy file lifts them. */
-export function judge(policy: Policy, caller: Caller, permission: Permission, resource?: Resource): Judgement {
+export function judge(policy: Policy, caller: Caller, permission: Permission, resource?: Resource): Decision {
   if (caller.run_id !== undefined && caller.run_id !== resource?.run_id) {
     return { allowed: false, reason_code: "outside_run" };
   }
@@ -50,7 +42,7 @@ export async function authorize<const Event extends EventDraft>(
   const { allowed, reason_code } = judge(deps.policy, caller, permission, resource);
   const decided = { ...event, reason_code, policy_version: deps.policy.version };
   if (allowed) return decided;
-  await recordDenial(deps, caller, { ...decided, outcome: "denied" });
+  await recordDenial(deps, caller, decided);
   throw new StrongroomError("forbidden", explainRefusal(deps.policy, caller, permission, reason_code), { reason_code });
 }
 

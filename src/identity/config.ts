@@ -21,6 +21,7 @@ export const OidcConfig = z.strictObject({
     .overwrite((issuer) => issuer.replace(/\/\.well-known\/openid-configuration$/, "")),
   client_id: z.string("must be text: put it in quotes").trim().min(1),
   client_secret: z.string("must be text: put it in quotes").trim().min(1).optional(),
+  client_auth: z.enum(["basic", "post"]).default("basic"),
   scopes: Words.default(["openid", "profile", "email"]),
   groups_claim: z.string().min(1).default("groups"),
   groups: z

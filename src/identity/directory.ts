@@ -1,7 +1,8 @@
 import { record } from "../audit/record.ts";
 import type { Page } from "../contract/fields.ts";
 import type { Me, Principal, PrincipalQuery } from "../contract/identity.ts";
-import { toPage } from "../db/page.ts";
+import { idPattern } from "../contract/ids.ts";
+import { checkCursor, toPage } from "../db/page.ts";
 import { PERMISSIONS } from "../policy/policy.ts";
 import { findPrincipal } from "./administer.ts";
 import { authorize, judge } from "./authorize.ts";
@@ -29,12 +30,12 @@ export async function listPrincipals(
   await recordLook(deps, caller);
   let query = deps.db.selectFrom("principals").selectAll().where("tenant", "=", caller.tenant);
   if (type) query = query.where("type", "=", type);
-  if (cursor) query = query.where("id", ">", cursor);
+  if (cursor) query = query.where("id", ">", checkCursor(cursor, idPattern("prn")));
   const rows = await query
     .orderBy("id")
     .limit(limit + 1)
     .execute();
-  return toPage(rows.map(toPrincipal), limit, (principal) => principal.id);
+  return toPage(rows, limit, (row) => row.id, toPrincipal);
 }
 
 export async function getPrincipal(deps: IdentityDeps, caller: Caller, id: string): Promise<Principal> {

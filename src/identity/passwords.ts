@@ -52,7 +52,7 @@ export async function checkPassword(
   if (right) return true;
 
   const reason_code = wait > 0 ? "throttled" : "bad_credentials";
-  await recordDenial(deps, actor, { ...event, outcome: "denied", reason_code });
+  await recordDenial(deps, actor, { ...event, reason_code });
   if (wait === 0) return false;
   throw new StrongroomError("rate_limited", `Too many wrong passwords from here. Try again in ${wait} s.`, {
     reason_code,

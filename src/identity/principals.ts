@@ -1,7 +1,7 @@
 import { recordDenial } from "../audit/denials.ts";
 import { type Actor, record } from "../audit/record.ts";
 import { StrongroomError } from "../contract/errors.ts";
-import type { CreatedPrincipal, NewPrincipal, PrincipalChange, Principal } from "../contract/identity.ts";
+import type { CreatedPrincipal, NewPrincipal, Principal, PrincipalChange } from "../contract/identity.ts";
 import { newId } from "../contract/ids.ts";
 import { type Db, NOW } from "../db/database.ts";
 import { administer, findPrincipal, keepAnAdmin } from "./administer.ts";
@@ -79,7 +79,7 @@ export async function changePrincipal(
   if (type === "service" && password !== undefined) throw serviceWithPassword();
   if (provider_id !== null && (roles || password !== undefined)) {
     const reason_code = "provider_managed";
-    await recordDenial(deps, caller, { ...decided, outcome: "denied", principal_id: id, reason_code });
+    await recordDenial(deps, caller, { ...decided, principal_id: id, reason_code });
     throw new StrongroomError(
       "forbidden",
       "The OIDC provider signs this person in and sets their roles. Change their groups there, or disable them here.",

@@ -1,9 +1,8 @@
 import { type Actor, record } from "../audit/record.ts";
 import type { Page } from "../contract/fields.ts";
 import type { RoleChange, RoleChangeQuery } from "../contract/identity.ts";
-import { StrongroomError } from "../contract/errors.ts";
 import type { Db } from "../db/database.ts";
-import { toPage } from "../db/page.ts";
+import { checkCursor, toPage } from "../db/page.ts";
 import { notify } from "../notify/notify.ts";
 import { authorize, judge } from "./authorize.ts";
 import type { Caller } from "./caller.ts";
@@ -50,9 +49,6 @@ export async function listRoleChanges(
   const oversight = ["audit.read", "principal.manage"] as const;
   const permission = oversight.find((each) => judge(deps.policy, caller, each).allowed) ?? "grant.decide";
   const event = await authorize(deps, caller, permission, { action: "principal.list" });
-  if (cursor !== undefined && !/^\d{1,15}$/.test(cursor)) {
-    throw new StrongroomError("invalid", "cursor must be a next_cursor of this list.", { field: "cursor" });
-  }
   let query = deps.db
     .selectFrom("role_changes as step")
     .innerJoin("principals as principal", "principal.id", "step.principal_id")
@@ -61,13 +57,17 @@ export async function listRoleChanges(
     .select(["principal.name as principal_name", "principal.type as principal_type"])
     .select(({ fn }) => fn.coalesce("actor.name", "actor_id").as("actor_name"))
     .where("step.tenant", "=", caller.tenant);
-  if (cursor) query = query.where("seq", "<", Number(cursor));
+  if (cursor) query = query.where("seq", "<", Number(checkCursor(cursor)));
   if (since) query = query.where("time", ">=", new Date(since));
   const rows = await query
     .orderBy("seq", "desc")
     .limit(limit + 1)
     .execute();
   await record(deps.db, caller, event);
-  const { items, next_cursor } = toPage(rows, limit, (row) => String(row.seq));
-  return { items: items.map(({ seq: _, time, ...step }) => ({ time: time.toISOString(), ...step })), next_cursor };
+  return toPage(
+    rows,
+    limit,
+    (row) => row.seq,
+    ({ seq: _, time, ...step }) => ({ time: time.toISOString(), ...step }),
+  );
 }

@@ -46,7 +46,7 @@ export async function changePassword(deps: IdentityDeps, caller: Caller, change:
     .executeTakeFirstOrThrow();
   if (!stored) {
     const reason_code = "no_password";
-    await recordDenial(deps, caller, { ...event, outcome: "denied", reason_code });
+    await recordDenial(deps, caller, { ...event, reason_code });
     throw new StrongroomError("forbidden", "Only people who sign in with a password can change one.", { reason_code });
   }
   const facts = { field: "current_password", reason_code: "bad_credentials" };

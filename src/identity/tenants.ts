@@ -4,7 +4,7 @@ import type { Page, PageQuery } from "../contract/fields.ts";
 import type { CreatedTenant, NewTenant, Tenant } from "../contract/identity.ts";
 import { OPERATOR_TENANT } from "../contract/ids.ts";
 import type { Db } from "../db/database.ts";
-import { toPage } from "../db/page.ts";
+import { checkCursor, toPage } from "../db/page.ts";
 import type { Policy } from "../policy/policy.ts";
 import { administer } from "./administer.ts";
 import { insertApiKey, revokeKeys } from "./api-keys.ts";
@@ -47,17 +47,21 @@ export async function listTenants(
     .selectFrom("tenants")
     .select(["name", "created_at"])
     .where("name", "<>", OPERATOR_TENANT)
-    .where("name", ">", cursor)
+    .where("name", ">", cursor && checkCursor(cursor, /^[\w-]+$/))
     .orderBy("name")
     .limit(limit + 1)
     .execute();
   await record(deps.db, operator, { action: "tenant.list" });
-  const tenants = rows.map(({ name, created_at }) => ({
-    name,
-    created_at: created_at.toISOString(),
-    oidc: deps.connections[name]?.oidc !== undefined,
-  }));
-  return toPage(tenants, limit, (tenant) => tenant.name);
+  return toPage(
+    rows,
+    limit,
+    (row) => row.name,
+    ({ name, created_at }) => ({
+      name,
+      created_at: created_at.toISOString(),
+      oidc: deps.connections[name]?.oidc !== undefined,
+    }),
+  );
 }
 
 /** Gives the tenant's first admin its role back and one new key. A lost key may be a stolen one, so the old ones end. */

@@ -30,7 +30,7 @@ export async function issueRunToken(
   const event = { action: "auth.run_token" as const, run_ids: [run_id] };
   if (caller.type !== "service" || caller.run_id !== undefined) {
     const reason_code = "api_key_only";
-    await recordDenial(deps, caller, { ...event, outcome: "denied", reason_code });
+    await recordDenial(deps, caller, { ...event, reason_code });
     throw new StrongroomError("forbidden", "Only a service's API key makes run tokens.", { reason_code });
   }
   return deps.db.transaction().execute(async (trx) => {

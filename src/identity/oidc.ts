@@ -1,0 +1,124 @@
+import { EncryptJWT, jwtDecrypt } from "jose";
+import { recordDenial } from "../audit/denials.ts";
+import { type Actor, record } from "../audit/record.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { CodeExchange, OidcStart, SignInMethods, Token } from "../contract/identity.ts";
+import { type Db, readClock } from "../db/database.ts";
+import { administer } from "./administer.ts";
+import { anonymous, type Origin } from "./caller.ts";
+import { issueCode, redeemCode } from "./codes.ts";
+import { insertPrincipal, updatePrincipal } from "./principals.ts";
+import type { FlowSecrets, Vouched } from "./provider.ts";
+import { askProvider, authorizationUrl, newFlowSecrets, oidcOf, oidcUrl } from "./provider.ts";
+import { derivedKey } from "./secrets.ts";
+import type { IdentityDeps } from "./state.ts";
+import type { PrincipalRow } from "./tables.ts";
+import { requireTenant } from "./tenants.ts";
+import { issueSession } from "./tokens.ts";
+
+const FLOW_SECONDS = 600;
+
+const REFUSALS = {
+  flow_lost: "This sign-in took too long, or was started in another browser. Start it again.",
+  provider_refused: "The OIDC provider did not sign you in. Start again; the server's log has the cause.",
+  no_roles: "None of your groups at the OIDC provider has a role in this tenant. Ask to be added to one.",
+  disabled: "An admin of this tenant has disabled you.",
+  bad_code: "The code is wrong, used or too old. Sign in again.",
+};
+
+type Flow = OidcStart & FlowSecrets;
+
+/** For the console, a token and the page to go back to. For the command line, a code and the port that awaits it. */
+export type OidcOutcome = { token: string; return_to: string } | { code: string; port?: number };
+
+export async function signInMethods(deps: IdentityDeps, tenant: string): Promise<SignInMethods> {
+  await requireTenant(deps.db, tenant);
+  return { tenant, oidc_url: deps.connections[tenant]?.oidc ? oidcUrl(deps, tenant, "start") : null };
+}
+
+/** The browser keeps the flow, sealed. So any replica can finish it, and a stranger's starts store nothing. */
+export async function startOidc(
+  deps: IdentityDeps,
+  tenant: string,
+  start: OidcStart,
+): Promise<{ location: string; sealedFlow: string }> {
+  await requireTenant(deps.db, tenant);
+  const flow: Flow = { ...start, ...newFlowSecrets() };
+  const location = await authorizationUrl(deps, tenant, flow);
+  const sealedFlow = await new EncryptJWT({ ...flow })
+    .setProtectedHeader({ alg: "dir", enc: "A256GCM" })
+    .setExpirationTime(new Date((await readClock(deps.db)).getTime() + FLOW_SECONDS * 1000))
+    .encrypt(derivedKey(await deps.keyring.of(deps.db, tenant), "oidc-flow"));
+  return { location, sealedFlow };
+}
+
+export async function finishOidc(
+  deps: IdentityDeps,
+  origin: Origin,
+  tenant: string,
+  { search, sealedFlow = "" }: { search: string; sealedFlow?: string },
+): Promise<OidcOutcome> {
+  await requireTenant(deps.db, tenant);
+  const stranger = anonymous(tenant, origin);
+  const key = derivedKey(await deps.keyring.of(deps.db, tenant), "oidc-flow");
+  const currentDate = await readClock(deps.db);
+  const { payload: flow } = await jwtDecrypt<Flow>(sealedFlow, key, { currentDate }).catch(() =>
+    refuse(deps, stranger, "flow_lost"),
+  );
+  const vouched = (await askProvider(deps, tenant, search, flow)) ?? (await refuse(deps, stranger, "provider_refused"));
+
+  // A refusal is thrown after the commit, since the loss of someone's last role must be kept.
+  const { person, outcome } = await administer(deps, tenant, async (trx) => {
+    const person = await syncPerson(trx, deps, { ...stranger, id: "oidc" }, vouched);
+    if (!person?.roles.length || person.disabled) return { person };
+    const { code_challenge, port, return_to = "/" } = flow;
+    if (code_challenge) return { outcome: { code: await issueCode(trx, deps.keyring, person, code_challenge), port } };
+    const { token } = await openSession(trx, deps, { ...stranger, id: person.id });
+    return { outcome: { token, return_to } };
+  });
+  if (outcome) return outcome;
+  return refuse(deps, { ...stranger, id: person?.id ?? stranger.id }, person?.disabled ? "disabled" : "no_roles");
+}
+
+export async function exchangeCode(deps: IdentityDeps, origin: Origin, exchange: CodeExchange): Promise<Token> {
+  const { tenant } = exchange;
+  await requireTenant(deps.db, tenant);
+  const token = await deps.db.transaction().execute(async (trx) => {
+    const id = await redeemCode(trx, deps.keyring, exchange);
+    return id === undefined ? undefined : openSession(trx, deps, { tenant, id, ...origin });
+  });
+  return token ?? refuse(deps, anonymous(tenant, origin), "bad_code");
+}
+
+/** The provider's word replaces the person's name and roles. Someone who never had a role leaves no row. */
+async function syncPerson(
+  trx: Db,
+  deps: IdentityDeps,
+  provider: Actor,
+  vouched: Vouched,
+): Promise<PrincipalRow | undefined> {
+  const { provider_id, name, roles } = vouched;
+  const known = await trx
+    .updateTable("principals")
+    .set({ name })
+    .where("tenant", "=", provider.tenant)
+    .where("provider_id", "=", provider_id)
+    .returningAll()
+    .executeTakeFirst();
+  if (known) return updatePrincipal(trx, deps, provider, known, { roles });
+  return roles.length > 0 ? insertPrincipal(trx, deps, provider, { ...vouched, type: "person" }) : undefined;
+}
+
+async function openSession(trx: Db, deps: IdentityDeps, person: Actor): Promise<Token> {
+  const seconds = oidcOf(deps, person.tenant).session_minutes * 60;
+  const { credential_id, token, expires_at } = await issueSession(trx, deps.keyring, person, seconds);
+  const facts = { principal_id: person.id, credential_id, expires_at };
+  await record(trx, person, { action: "auth.sign_in", reason_code: "oidc", ...facts });
+  return { token, expires_at };
+}
+
+async function refuse(deps: IdentityDeps, actor: Actor, reason_code: keyof typeof REFUSALS): Promise<never> {
+  await recordDenial(deps, actor, { action: "auth.sign_in", reason_code });
+  const known = reason_code === "no_roles" || reason_code === "disabled";
+  throw new StrongroomError(known ? "forbidden" : "unauthenticated", REFUSALS[reason_code], { reason_code });
+}
