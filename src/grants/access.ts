@@ -80,7 +80,8 @@ function verdictOn(policy: Policy, caller: Caller, grants: HeldGrant[], artifact
   return { allowed: false, reason_code: refusedBy, message: `The caller may not read this artifact (${refusedBy}).` };
 }
 
-const NEEDS_GRANT = "Content is released only under an active grant, and the caller holds none that covers this artifact.";
+const NEEDS_GRANT =
+  "Content is released only under an active grant, and the caller holds none that covers this artifact.";
 
 function refusalOf(policy: Policy, caller: Caller, covering: HeldGrant[], artifact: ArtifactRow): Verdict {
   const coming = covering.find(({ state }) => state === "pending" || state === "scheduled");

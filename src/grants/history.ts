@@ -18,7 +18,11 @@ export async function insertGrant(
   const { grant_id, role, duration_seconds, approvals_required, policy_version } = event as Required<GrantEvent>;
   const emergency = event.action === "grant.emergency";
   const scope = Object.fromEntries(Object.entries(event).filter(([field]) => field in Scope.shape));
-  const step: StoredStep = { action: emergency ? "emergency" : "request", time: time.toISOString(), actor: { id, name } };
+  const step: StoredStep = {
+    action: emergency ? "emergency" : "request",
+    time: time.toISOString(),
+    actor: { id, name },
+  };
   await trx
     .insertInto("grants")
     .values({

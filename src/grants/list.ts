@@ -54,7 +54,12 @@ export async function getGrant(deps: GrantDeps, caller: Caller, id: string): Pro
   return detailOf(deps, caller, await visibleGrant(deps, caller, id));
 }
 
-export async function listReads(deps: GrantDeps, caller: Caller, id: string, query: PageQuery): Promise<Page<GrantRead>> {
+export async function listReads(
+  deps: GrantDeps,
+  caller: Caller,
+  id: string,
+  query: PageQuery,
+): Promise<Page<GrantRead>> {
   return pageOfReads(deps.db, await visibleGrant(deps, caller, id), query);
 }
 
@@ -67,7 +72,8 @@ export async function previewGrant(deps: GrantDeps, caller: Caller, scope: Scope
 
 async function visibleGrant(deps: GrantDeps, caller: Caller, id: string): Promise<CurrentGrant> {
   const grant = await findGrant(deps.db, caller.tenant, id);
-  if (grant.requester_id !== caller.id) await authorize(deps, caller, "grant.list", { action: "grant.list", grant_id: id });
+  if (grant.requester_id !== caller.id)
+    await authorize(deps, caller, "grant.list", { action: "grant.list", grant_id: id });
   // An approval that beat the lapse may be about to commit: wait for it.
   if (grant.state === "lapsed") return deps.db.transaction().execute((trx) => lockGrant(trx, caller.tenant, id));
   return grant;

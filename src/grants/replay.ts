@@ -45,7 +45,12 @@ export async function endOpenGrants(trx: Db): Promise<number> {
   const open = await selectGrants(trx).where(isOpen).forUpdate().execute();
   for (const grant of open) {
     const reason_code = "recovery";
-    const event = { action: "grant.revoke", grant_id: grant.id, principal_id: grant.requester_id, reason_code } as const;
+    const event = {
+      action: "grant.revoke",
+      grant_id: grant.id,
+      principal_id: grant.requester_id,
+      reason_code,
+    } as const;
     await applyStep(trx, grant, { action: "revoke", time: grant.now.toISOString(), actor: null, reason_code }, event);
     await record(trx, systemActor(grant.tenant), event);
   }

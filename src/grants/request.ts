@@ -89,7 +89,9 @@ function checkStart(policy: Policy, { starts_at }: NewGrant, now: Date): Date | 
   if (starts_at === undefined) return undefined;
   const latest = later(now, policy.grants.latestStartSeconds);
   if (new Date(starts_at) <= latest) return new Date(starts_at);
-  throw new StrongroomError("invalid", `starts_at: must be ${latest.toISOString()} or earlier.`, { field: "starts_at" });
+  throw new StrongroomError("invalid", `starts_at: must be ${latest.toISOString()} or earlier.`, {
+    field: "starts_at",
+  });
 }
 
 async function checkStanding(trx: Db, caller: Caller, emergency: boolean): Promise<void> {

@@ -60,7 +60,8 @@ export async function actAs<Result>(
     return await deps.db.transaction().execute(async (trx) => {
       await trx.selectFrom("principals").select("id").where("id", "=", caller.id).forNoKeyUpdate().execute();
       const [current] = await refreshCallers(trx, [caller]);
-      if (current === undefined) throw new StrongroomError("unauthenticated", "The credential has ended. Sign in again.");
+      if (current === undefined)
+        throw new StrongroomError("unauthenticated", "The credential has ended. Sign in again.");
       return work(trx, current);
     });
   } catch (error) {

@@ -31,7 +31,10 @@ function obstacleTo(caller: Caller, grant: CurrentGrant, action: GrantAction): R
   }
   const from = action === "revoke" ? OPEN_STATES : ["pending"];
   if (!from.includes(grant.state)) {
-    return conflict(`grant_${grant.state}`, `To ${action} a grant it must be ${from.join(" or ")}: it is ${grant.state}.`);
+    return conflict(
+      `grant_${grant.state}`,
+      `To ${action} a grant it must be ${from.join(" or ")}: it is ${grant.state}.`,
+    );
   }
   if (action === "approve" && grant.approver_ids.includes(caller.id)) {
     return conflict("already_approved", "The caller has approved this request. It needs another person's approval.");

@@ -51,7 +51,13 @@ export function grantRoutes(api: Api, vault: Vault): void {
   );
 
   api.route(
-    { method: "get", path: "/v1/grants", summary: "List grants, newest first", query: GrantQuery, answer: pageOf(Grant) },
+    {
+      method: "get",
+      path: "/v1/grants",
+      summary: "List grants, newest first",
+      query: GrantQuery,
+      answer: pageOf(Grant),
+    },
     ({ caller, query }) => listGrants(vault, caller, query),
   );
 
