@@ -94,7 +94,7 @@ export type Role = z.infer<typeof Role>;
 export const RoleChange = z
   .object({
     time: Time,
-    change: z.enum(["created", "roles", "disabled", "enabled", "password_reset", "admin_recovered"]),
+    change: z.enum(["created", "roles", "disabled", "enabled", "password_reset", "key_added", "admin_recovered"]),
     principal_id: Id,
     principal_name: z.string(),
     principal_type: PrincipalType,

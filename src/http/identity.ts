@@ -50,10 +50,13 @@ export function identityRoutes(api: Api, vault: Vault): void {
     { method: "get", path: "/v1/me", summary: "Describe the caller, and what the policy lets it do", answer: Me },
     ({ caller }) => describeCaller(vault, caller),
   );
-  api.route({ method: "get", path: "/v1/roles", summary: "List the policy's roles", answer: pageOf(Role) }, () => ({
-    items: listRoles(vault.policy),
-    next_cursor: null,
-  }));
+  api.route(
+    { method: "get", path: "/v1/roles", summary: "List the policy's roles", answer: pageOf(Role) },
+    ({ caller }) => ({
+      items: listRoles(vault.policy, caller.tenant),
+      next_cursor: null,
+    }),
+  );
   principalRoutes(api, vault);
   signInRoutes(api, vault);
   oidcRoutes(api, vault);

@@ -29,7 +29,7 @@ export async function keepAnAdmin(trx: Db, { policy }: IdentityDeps, changed: Pr
   if (!policy.decide(changed, "principal.manage").allowed) return;
   const usable = await trx
     .selectFrom("principals")
-    .select(["name", "type", "roles"])
+    .select(["tenant", "name", "type", "roles"])
     .where("tenant", "=", changed.tenant)
     .where("disabled", "=", false)
     .where(({ or, eb, exists, selectFrom }) =>

@@ -9,6 +9,7 @@ import { checkCursor, toPage } from "../db/page.ts";
 import { administer, findPrincipal, keepAnAdmin } from "./administer.ts";
 import { authorize } from "./authorize.ts";
 import type { Caller } from "./caller.ts";
+import { noteStep } from "./role-changes.ts";
 import { newApiKey } from "./secrets.ts";
 import type { IdentityDeps } from "./state.ts";
 import type { CredentialRow } from "./tables.ts";
@@ -27,10 +28,14 @@ export async function createApiKey(
   body: NewApiKey,
 ): Promise<CreatedApiKey> {
   const decided = await authorize(deps, caller, "principal.manage", { action: "api_key.create" });
-  if ((await findPrincipal(deps.db, caller.tenant, principalId)).type !== "service") {
+  const service = await findPrincipal(deps.db, caller.tenant, principalId);
+  if (service.type !== "service") {
     throw new StrongroomError("conflict", "Only services have API keys. A person signs in for a token.");
   }
-  return deps.db.transaction().execute((trx) => insertApiKey(trx, deps, caller, principalId, body, decided));
+  return deps.db.transaction().execute(async (trx) => {
+    await noteStep(trx, deps, caller, service, { change: "key_added" });
+    return insertApiKey(trx, deps, caller, principalId, body, decided);
+  });
 }
 
 export async function insertApiKey(
@@ -94,13 +99,14 @@ export async function rotateApiKey(
 ): Promise<CreatedApiKey> {
   const event = await authorize(deps, caller, "principal.manage", { action: "api_key.rotate" });
   return administer(deps, caller.tenant, async (trx) => {
-    await findPrincipal(trx, caller.tenant, path.id);
+    const service = await findPrincipal(trx, caller.tenant, path.id);
     const old = await findKey(trx, path);
     if (old.revoked_at) throw new StrongroomError("conflict", "That key is revoked. Make a new one instead.");
     const ends = new Date((await readClock(trx)).getTime() + overlap_seconds * 1000);
     await endKeyBy(trx, old.id, ends);
     const ending = { principal_id: path.id, credential_id: old.id, expires_at: ends.toISOString() };
     await record(trx, caller, { ...event, ...ending });
+    await noteStep(trx, deps, caller, service, { change: "key_added" });
     return insertApiKey(trx, deps, caller, path.id, { label: label ?? old.label ?? undefined, expires_at }, event);
   });
 }

@@ -18,12 +18,12 @@ export function checkRoles(policy: Policy, typed: string[]): string[] {
   return [...new Set(roles)];
 }
 
-export function listRoles(policy: Policy): Role[] {
+export function listRoles(policy: Policy, tenant: string): Role[] {
   const types: PrincipalType[] = ["person", "service"];
   return policy.roles.map((name) => ({
     name,
     permissions: PERMISSIONS.filter((permission) =>
-      types.some((type) => policy.decide({ name: "", type, roles: [name] }, permission).allowed),
+      types.some((type) => policy.decide({ tenant, name: "", type, roles: [name] }, permission).allowed),
     ),
   }));
 }

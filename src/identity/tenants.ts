@@ -16,7 +16,12 @@ import type { IdentityDeps } from "./state.ts";
 const FIRST_ADMIN = "initial-admin";
 
 export async function createTenant(deps: IdentityDeps, operator: Actor, { name }: NewTenant): Promise<CreatedTenant> {
-  const admin = { name: FIRST_ADMIN, login: FIRST_ADMIN, type: "service" as const, roles: [adminRole(deps.policy)] };
+  const admin = {
+    name: FIRST_ADMIN,
+    login: FIRST_ADMIN,
+    type: "service" as const,
+    roles: [adminRole(deps.policy, name)],
+  };
   const actor = { ...operator, tenant: name };
   const taken = new StrongroomError("conflict", "A tenant of that name exists. Choose another name.", {
     field: "name",
@@ -76,7 +81,7 @@ export async function recoverTenant(deps: IdentityDeps, operator: Actor, name: s
       .executeTakeFirst();
     if (!admin) throw noSuchTenant();
     await recordInBothLogs(trx, actor, "tenant.recover");
-    await updatePrincipal(trx, deps, actor, admin, { roles: [adminRole(deps.policy)], disabled: false });
+    await updatePrincipal(trx, deps, actor, admin, { roles: [adminRole(deps.policy, name)], disabled: false });
     await revokeKeys(trx, actor, admin);
     await noteStep(trx, deps, actor, admin, { change: "admin_recovered" });
     const { api_key } = await insertApiKey(trx, deps, actor, admin.id, {});
@@ -100,9 +105,9 @@ async function recordInBothLogs(trx: Db, actor: Actor, action: "tenant.create" |
 }
 
 /** A policy may call its admin role something else. */
-function adminRole(policy: Policy): string {
+function adminRole(policy: Policy, tenant: string): string {
   const able = policy.roles.filter(
-    (role) => policy.decide({ name: FIRST_ADMIN, type: "service", roles: [role] }, "principal.manage").allowed,
+    (role) => policy.decide({ tenant, name: FIRST_ADMIN, type: "service", roles: [role] }, "principal.manage").allowed,
   );
   const role = able.includes("admin") ? "admin" : able[0];
   if (role) return role;
