@@ -5,7 +5,7 @@ create table objects (
   -- A series starts as 'writing'. Either its commit ('stored') or its cleanup ('abandoned') claims it.
   state text not null check (state in ('writing', 'stored', 'abandoned')),
   size bigint not null default 0,
-  -- When all of its artifacts expire.
+  -- When all of its artifacts expire. Null once expiry has dealt with it: what a hold kept expires on release.
   expires_at timestamptz,
   created_at timestamptz not null default vault_now(),
   touched_at timestamptz not null default vault_now()
@@ -47,7 +47,9 @@ create index artifacts_by_run on artifacts (run_id, tenant, seq);
 create index artifacts_by_trace on artifacts (trace_id, tenant, seq) where trace_id is not null;
 create index artifacts_by_object on artifacts (object_id);
 create index artifacts_by_subject on artifacts using gin (subjects) where subjects is not null;
-create index artifacts_by_parent on artifacts using gin (derived_from) where derived_from is not null;
+-- An erasure probes this once for each artifact, and every probe would read the whole of a pending list.
+create index artifacts_by_parent on artifacts using gin (derived_from) with (fastupdate = off)
+  where derived_from is not null;
 create unique index artifacts_by_idempotency on artifacts (run_id, idempotency) where idempotency is not null;
 
 -- What an erasure closed to later uploads. A run or trace is closed to all, or to the one subject named.
@@ -55,7 +57,7 @@ create unique index artifacts_by_idempotency on artifacts (run_id, idempotency) 
 create table fences (
   value text collate "C" not null,
   tenant text collate "C" not null,
-  scope text not null check (scope in ('run', 'trace', 'artifact', 'subject')),
+  scope text not null check (scope in ('run', 'trace', 'subject')),
   subject text collate "C" not null default '',
   erasure_id text collate "C" not null,
   created_at timestamptz not null default vault_now(),
@@ -82,4 +84,5 @@ create table holds (
   released_by text,
   released_at timestamptz
 );
+create index holds_by_tenant on holds (tenant, id);
 create index holds_in_force on holds (tenant, scope, value) where released_at is null;

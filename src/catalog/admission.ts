@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { StrongroomError } from "../contract/errors.ts";
 import type { Db } from "../db/database.ts";
-import type { ArtifactRow, FenceRow } from "./tables.ts";
+import type { ArtifactRow, FenceRow, Scope } from "./tables.ts";
 
 export interface Candidate extends Pick<ArtifactRow, "tenant" | "run_id" | "trace_id" | "subjects" | "derived_from"> {
   /** When a streamed upload began, by the database's clock. */
@@ -22,7 +22,8 @@ export async function admit(trx: Db, candidates: Candidate[]): Promise<(Strongro
     const own = fences.size ? valuesOf(candidate).flatMap((value) => fences.get(`${tenant} ${value}`) ?? []) : [];
     for (const { scope, value: subject } of own) {
       if (scope !== "subject" || trace_id === null || !candidate.subjects?.includes(subject)) continue;
-      links.set(`${subject} ${trace_id}`, { tenant, subject, trace_id });
+      const followed = own.some((each) => each.scope === "trace" && each.value === trace_id && each.subject === subject);
+      if (!followed) links.set(`${subject} ${trace_id}`, { tenant, subject, trace_id });
     }
     const fence = own.find((each) => stops(each, candidate));
     if (fence) return fenced(fence.subject ? "subject" : fence.scope);
@@ -52,8 +53,6 @@ function stops(fence: FenceRow, candidate: Candidate): boolean {
       return fence.value === candidate.run_id && named;
     case "trace":
       return fence.value === candidate.trace_id && (named || candidate.subjects === null);
-    case "artifact":
-      return candidate.derived_from?.includes(fence.value) ?? false;
     case "subject":
       // An erased subject may return, but not through an upload that was under way at the time.
       return (
@@ -71,12 +70,12 @@ const FENCED = {
   subject: "A subject of this upload was erased from this run or trace. Start a new run.",
 };
 
-function fenced(scope: FenceRow["scope"]): StrongroomError {
+function fenced(scope: Scope): StrongroomError {
   return new StrongroomError("fenced", FENCED[scope], { reason_code: `${scope}_erased` });
 }
 
-function valuesOf({ run_id, trace_id, subjects, derived_from }: Candidate): string[] {
-  return [run_id, trace_id ?? run_id, ...(subjects ?? []), ...(derived_from ?? [])];
+function valuesOf({ run_id, trace_id, subjects }: Candidate): string[] {
+  return [run_id, trace_id ?? run_id, ...(subjects ?? [])];
 }
 
 async function loadFences(trx: Db, candidates: Candidate[]): Promise<Map<string, FenceRow[]>> {

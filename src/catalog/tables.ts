@@ -45,7 +45,7 @@ interface ObjectsTable {
 
 interface FencesTable {
   tenant: string;
-  scope: Scope;
+  scope: Exclude<Scope, "artifact">;
   value: string;
   subject: Generated<string>;
   erasure_id: string;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { EventFields } from "./event-fields.ts";
 import { FreeText, Id, PageQuery, RunId, Subject, Time, TraceId } from "./fields.ts";
+import { Problem } from "./problem.ts";
 
 export const MAX_BULK_SUBJECTS = 1000;
 
@@ -46,6 +47,8 @@ const counts = {
   held: z.int().describe("Those of them that a legal hold keeps."),
   already_gone: z.int().describe("Artifacts in scope that had expired or been erased before."),
 };
+
+export type ErasureCounts = Record<keyof typeof counts, number>;
 
 export const ErasurePreview = z
   .object({
@@ -111,6 +114,11 @@ export const Erasure = z
   })
   .meta({ id: "Erasure" });
 export type Erasure = z.infer<typeof Erasure>;
+
+export const BulkErasureResults = z.object({
+  results: z.array(z.union([Erasure, ErasurePreview, z.object({ error: Problem })])),
+});
+export type BulkErasureResults = z.infer<typeof BulkErasureResults>;
 
 export const ErasureQuery = PageQuery.extend({ state: ErasureState.optional() });
 export type ErasureQuery = z.infer<typeof ErasureQuery>;
@@ -179,7 +187,9 @@ export const ErasureEvent = EventFields.extend({
     "erasure.preview",
     "erasure.request",
     "erasure.defer",
+    "erasure.resume",
     "erasure.fence",
+    "erasure.confirm",
     "erasure.retry",
     "erasure.waive",
     "erasure.overdue",
@@ -191,7 +201,9 @@ export const ErasureEvent = EventFields.extend({
     "hold.release",
     "hold.list",
   ]),
+  counts: z.object(counts).optional(),
   follows: Id.optional(),
   target: z.string().optional(),
+  target_state: TargetResult.shape.state.optional(),
 });
 export type ErasureEvent = z.infer<typeof ErasureEvent>;

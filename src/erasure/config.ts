@@ -1,9 +1,6 @@
 import { z } from "zod";
 import { Slug } from "../contract/fields.ts";
-
-const Url = z
-  .url({ protocol: /^https?$/, error: "must be an http or https URL", abort: true })
-  .refine((url) => new URL(url).username === "", "must not hold credentials: give them in their own fields");
+import { WebhookSecret, WebhookUrl } from "../notify/config.ts";
 
 const Secret = z.string().min(1);
 const Field = z.string().min(1);
@@ -11,8 +8,8 @@ const Field = z.string().min(1);
 const WebhookTarget = z.strictObject({
   name: Slug,
   type: z.literal("webhook"),
-  url: Url,
-  secret: Secret,
+  url: WebhookUrl,
+  secret: WebhookSecret,
   batch_size: z.int().min(1).max(100_000).default(10_000),
 });
 export type WebhookTarget = z.infer<typeof WebhookTarget>;
@@ -20,7 +17,7 @@ export type WebhookTarget = z.infer<typeof WebhookTarget>;
 const SearchTarget = z.strictObject({
   name: Slug,
   type: z.enum(["opensearch", "elasticsearch"]),
-  url: Url,
+  url: WebhookUrl,
   index: z.string().min(1),
   trace_field: Field,
   run_field: Field.optional(),
@@ -32,7 +29,7 @@ export type SearchTarget = z.infer<typeof SearchTarget>;
 const LangfuseTarget = z.strictObject({
   name: Slug,
   type: z.literal("langfuse"),
-  url: Url,
+  url: WebhookUrl,
   public_key: Secret,
   secret_key: Secret,
   /** Self-hosted Langfuse has v2 only from its version 4. */
@@ -43,7 +40,7 @@ export type LangfuseTarget = z.infer<typeof LangfuseTarget>;
 const PhoenixTarget = z.strictObject({
   name: Slug,
   type: z.literal("phoenix"),
-  url: Url,
+  url: WebhookUrl,
   api_key: Secret.optional(),
 });
 export type PhoenixTarget = z.infer<typeof PhoenixTarget>;

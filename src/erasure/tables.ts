@@ -1,0 +1,67 @@
+import type { Generated, Selectable } from "kysely";
+import type { Scope } from "../catalog/tables.ts";
+import type { ErasureState, TargetResult } from "../contract/erasures.ts";
+
+interface ErasuresTable {
+  id: string;
+  tenant: string;
+  scope: Scope;
+  value: string;
+  state: Generated<ErasureState>;
+  follows: string | null;
+  requested_by: string;
+  requested_at: Date;
+  due_at: Date;
+  flagged: Generated<boolean>;
+  matched: Generated<number>;
+  held: Generated<number>;
+  already_gone: Generated<number>;
+  holds: Generated<Record<string, number>>;
+  unreadable_at: Date;
+  purged_objects: Generated<number>;
+  completed_at: Date | null;
+  sealed_reason: Buffer | null;
+  sealed_subject: Buffer | null;
+  sealed_receipt: Buffer | null;
+}
+
+interface TargetsTable {
+  erasure_id: string;
+  name: string;
+  tenant: string;
+  type: string;
+  state: Generated<TargetResult["state"]>;
+  revision: Generated<number>;
+  cursor: Generated<string>;
+  attempts: Generated<number>;
+  next_attempt_at: Generated<Date>;
+  error: string | null;
+  told_at: Date | null;
+  finished_at: Date | null;
+  waived_by: string | null;
+  sealed_waiver: Buffer | null;
+}
+
+interface PurgesTable {
+  id: Generated<number>;
+  object_id: string;
+  tenant: string | null;
+  erasure_id: string | null;
+  attempts: Generated<number>;
+  due_at: Generated<Date>;
+  error: string | null;
+  done_at: Date | null;
+}
+
+export type ErasureRow = Selectable<ErasuresTable>;
+export type TargetRow = Selectable<TargetsTable>;
+export type PurgeRow = Selectable<PurgesTable>;
+
+declare module "../db/database.ts" {
+  interface Tables {
+    erasures: ErasuresTable;
+    erasure_members: { erasure_id: string; held: boolean; artifact_ids: string[] };
+    erasure_targets: TargetsTable;
+    purges: PurgesTable;
+  }
+}

@@ -1,0 +1,25 @@
+import { createHash } from "node:crypto";
+import { sendWebhook } from "../notify/webhook.ts";
+import type { WebhookTarget } from "./config.ts";
+import { type Erased, type Target, TargetFailure } from "./target.ts";
+
+export function webhookTarget(config: WebhookTarget): Target {
+  return {
+    accepts: () => true,
+    batchSize: config.batch_size,
+    async erase(data: Erased, stop: AbortSignal): Promise<void> {
+      const message = { id: messageIdOf(config.name, data), type: "erasure.requested", timestamp: new Date(), data };
+      const { status, summary, retryAfter } = await sendWebhook(config, message, stop);
+      // 202 promises only to look at it later.
+      if (status === 200 || status === 204) return;
+      const fault = status ? `It answered ${summary}; only 200 or 204 confirms.` : `It did not answer (${summary}).`;
+      throw new TargetFailure(fault, retryAfter);
+    },
+  };
+}
+
+/** Receivers drop repeats by id, so it changes exactly when the data does. It tells nothing of the subject. */
+function messageIdOf(name: string, data: Erased): string {
+  const said = JSON.stringify({ name, ...data, subject: data.subject !== undefined });
+  return `msg_${createHash("sha256").update(said).digest("hex").slice(0, 32)}`;
+}
