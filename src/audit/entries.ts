@@ -71,6 +71,6 @@ export function parseEntry(entry: string): AuditEvent {
   }
 }
 
-export function logDamaged(what: string): StrongroomError {
+function logDamaged(what: string): StrongroomError {
   return new StrongroomError("damaged", `${what} Run \`strongroom audit verify\` against the server to see where.`);
 }

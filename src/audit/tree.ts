@@ -10,7 +10,8 @@ import {
   type Span,
   subtreesOf,
 } from "../proofs/merkle.ts";
-import { logDamaged, readEntries, TILE_SIZE, tileOf } from "./entries.ts";
+import { readEntries, TILE_SIZE, tileOf } from "./entries.ts";
+import type { LogRow } from "./tables.ts";
 
 /** The height of a tile's root. Lower nodes are not stored: they are hashed again from the tile's entries. */
 export const TILE_LEVEL = Math.log2(TILE_SIZE);
@@ -24,7 +25,10 @@ export interface Tree {
 }
 
 /** It remembers what it has read, so make one for a request and let it go. */
-export function openTree(db: Db, tenant: string): Tree {
+export function openTree(db: Db, { tenant, sealed, frontier }: LogRow): Tree {
+  const edge = subtreesOf({ start: 0, end: sealed });
+  const edgeHashes = splitHashes(frontier);
+
   const leavesOf = remember(async (tile: number) => {
     const entries = await readEntries(db, tenant, { start: tile * TILE_SIZE, end: (tile + 1) * TILE_SIZE });
     return entries.map(({ entry }) => leafHash(entry));
@@ -36,13 +40,14 @@ export function openTree(db: Db, tenant: string): Tree {
   });
 
   async function subtree({ start, end }: Span): Promise<Buffer> {
+    const onEdge = edgeHashes[edge.findIndex((span) => span.start === start && span.end === end)];
+    if (onEdge) return onEdge;
     const tile = tileOf(end - 1);
     if (end - start < TILE_SIZE) {
       return rootOfLeaves((await leavesOf(tile)).slice(start - tile * TILE_SIZE, end - tile * TILE_SIZE));
     }
-    const hash = (await storedOf(tile))[Math.round(Math.log2(end - start)) - TILE_LEVEL];
-    if (!hash) throw logDamaged(`The tree lacks the node over entries ${start} to ${end - 1}.`);
-    return hash;
+    // A lost node gives a proof that fails, as a changed one does. Verifiers report both.
+    return (await storedOf(tile))[Math.round(Math.log2(end - start)) - TILE_LEVEL] ?? Buffer.alloc(HASH_BYTES);
   }
 
   const subtrees = (span: Span): Promise<Buffer[]> => inTurn(subtreesOf(span), subtree);

@@ -86,6 +86,7 @@ export const EvidenceBundle = z
   .object({
     format: z.literal("strongroom-evidence/1"),
     checkpoint: z.string(),
+    names: z.record(z.string(), z.string()).meta({ description: "The names of the entries' principals, by id" }),
     entries: z
       .array(z.object({ index: z.int(), entry: z.string(), proof: Hashes }))
       .meta({ description: "In log order. The last is the audit.bundle event, which commits to the others" }),

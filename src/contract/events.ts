@@ -20,9 +20,9 @@ export const LogEvent = EventFields.extend({
     "audit.checkpoint",
     "audit.suppressed",
   ]),
-  /** The filters of a query, beside those that the common fields hold. */
+  /** What a query, export or bundle asked for. */
   filter: z.record(z.string(), z.string()).optional(),
-  /** The Merkle root, in base64, of the entries that an evidence bundle holds. */
+  /** The Merkle root, in base64, of all that an evidence bundle holds. */
   bundle_root: z.string().optional(),
   /** The action whose denials were counted rather than recorded one by one. */
   suppressed: z.string().optional(),

@@ -11,11 +11,14 @@ export interface VerifiedBundle {
   /** What was asked for: `grant_id` or `run_id`, and any `since` and `until`. */
   scope: Record<string, string>;
   events: AuditEvent[];
+  /** The names of the events' principals, by id. */
+  names: Record<string, string>;
 }
 
-/** What the `audit.bundle` event commits to, so that no entry can be dropped from a bundle or added to it. */
-export function bundleRoot(entries: readonly { entry: string }[]): string {
-  return rootOfLeaves(entries.map(({ entry }) => leafHash(entry))).toString("base64");
+/** What the `audit.bundle` event commits to, so that nothing can be dropped from a bundle, added or renamed. */
+export function bundleRoot(entries: readonly { entry: string }[], names: Record<string, string>): string {
+  const named = JSON.stringify(Object.entries(names).sort());
+  return rootOfLeaves([...entries.map(({ entry }) => entry), named].map(leafHash)).toString("base64");
 }
 
 /** Checks a parsed evidence bundle against the log's key, and throws `damaged` if anything in it was changed. */
@@ -30,15 +33,23 @@ export function verifyBundle(bundle: unknown, key: string): VerifiedBundle {
     throw new StrongroomError("damaged", `Entry ${index} is not in the signed log: it or its proof was changed.`);
   });
   const closing = events.pop();
-  if (closing?.action !== "audit.bundle" || closing.bundle_root !== bundleRoot(bundle.entries.slice(0, -1))) {
-    throw new StrongroomError("damaged", "The bundle is not whole: an entry was removed, added or moved.");
+  if (
+    closing?.action !== "audit.bundle" ||
+    closing.bundle_root !== bundleRoot(bundle.entries.slice(0, -1), bundle.names)
+  ) {
+    throw new StrongroomError(
+      "damaged",
+      "The bundle is not whole: an entry was removed, added or moved, or a name changed.",
+    );
   }
-  return { checkpoint, scope: closing.filter ?? {}, events };
+  return { checkpoint, scope: closing.filter ?? {}, events, names: bundle.names };
 }
 
 function isBundle(value: unknown): value is EvidenceBundle {
-  const { format, checkpoint, entries } = Object(value);
-  return format === BUNDLE_FORMAT && typeof checkpoint === "string" && Array.isArray(entries) && entries.every(isEntry);
+  const { format, checkpoint, names, entries } = Object(value);
+  const hasNames = names instanceof Object && Object.values(names).every((name) => typeof name === "string");
+  const hasEntries = Array.isArray(entries) && entries.every(isEntry);
+  return format === BUNDLE_FORMAT && typeof checkpoint === "string" && hasNames && hasEntries;
 }
 
 function isEntry(value: unknown): boolean {

@@ -1,0 +1,74 @@
+import type { Paging } from "../contract/audit.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { EventDraft } from "../contract/events.ts";
+import { MIB } from "../contract/limits.ts";
+import { type Db, readClock } from "../db/database.ts";
+import { checkCursor } from "../db/page.ts";
+import type { Keyring } from "../keyring/keyring.ts";
+import { readLog } from "./entries.ts";
+import { placeEvents } from "./queue.ts";
+import { type Actor, record } from "./record.ts";
+import { type Found, search } from "./search.ts";
+import type { LogRow } from "./tables.ts";
+import type { Selection } from "./terms.ts";
+
+const PAGE_BYTES = 8 * MIB;
+/** How long one recorded event covers the later pages of its query. */
+const RECORDED_FOR_MS = 60_000;
+/** A place between two entries; when the query was last recorded; and a keyed hash that proves that it was. */
+const CURSOR = /^\d{1,15}\.\d{1,15}\.[0-9a-f]{32}$/;
+
+export interface FoundPage {
+  found: Found[];
+  next_cursor: string | null;
+}
+
+/**
+ * One page of the actor's log, which has every event that committed before the call. `event` records the query.
+ * If each page were recorded, paging would lengthen the log as fast as it read it, so a cursor carries proof of that.
+ */
+export async function readPage(
+  { db, keyring }: { db: Db; keyring: Keyring },
+  actor: Actor,
+  event: EventDraft,
+  selection: Selection,
+  paging: Paging,
+): Promise<FoundPage> {
+  if (paging.follow && paging.order === "newest") {
+    throw new StrongroomError("invalid", "follow: works only with order=oldest.", { field: "follow" });
+  }
+  const [place, recordedAt, proof] = paging.cursor ? checkCursor(paging.cursor, CURSOR).split(".") : [];
+  await placeEvents(db, actor.tenant);
+  const log = await readLog(db, actor.tenant);
+  const { found, next } = await collect(db, log, selection, paging, place === undefined ? undefined : Number(place));
+
+  const keys = await keyring.of(db, actor.tenant);
+  const proofAt = (time: number): string =>
+    keys.hash("audit-query", actor.id, JSON.stringify(event), String(time)).slice(0, 32);
+  const now = (await readClock(db)).getTime();
+  const isCovered = now - Number(recordedAt) < RECORDED_FOR_MS && proof === proofAt(Number(recordedAt));
+  if (!isCovered) await record(db, actor, event);
+  const time = isCovered ? Number(recordedAt) : now;
+  return { found, next_cursor: next === undefined ? null : `${next}.${time}.${proofAt(time)}` };
+}
+
+async function collect(
+  db: Db,
+  log: LogRow,
+  selection: Selection,
+  { limit, order, follow }: Paging,
+  place: number | undefined,
+): Promise<{ found: Found[]; next?: number }> {
+  const newestFirst = order === "newest";
+  const scan = { newestFirst, wanted: limit + 1, ...(newestFirst ? { end: place } : { start: place }) };
+  const found: Found[] = [];
+  let bytes = 0;
+  for await (const batch of search(db, log, selection, scan)) {
+    for (const one of batch) {
+      if (found.length === limit || bytes > PAGE_BYTES) return { found, next: newestFirst ? one.index + 1 : one.index };
+      found.push(one);
+      bytes += one.entry.length;
+    }
+  }
+  return { found, next: follow ? Math.max(log.size, place ?? 0) : undefined };
+}

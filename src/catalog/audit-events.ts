@@ -1,0 +1,109 @@
+import { sql } from "kysely";
+import { gatherEvidence, sealBundle } from "../audit/bundle.ts";
+import { readLog } from "../audit/entries.ts";
+import { exportLog } from "../audit/export.ts";
+import { type FoundPage, readPage } from "../audit/page.ts";
+import { placeEvents } from "../audit/queue.ts";
+import { record } from "../audit/record.ts";
+import type { SealDeps } from "../audit/seal.ts";
+import type { Found } from "../audit/search.ts";
+import { latestCheckpoint } from "../audit/status.ts";
+import type {
+  BundleQuery,
+  EventPage,
+  EventQuery,
+  EvidenceBundle,
+  ExportQuery,
+  SubjectReadsQuery,
+} from "../contract/audit.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { Db } from "../db/database.ts";
+import { type AuthorizeDeps, authorize } from "../identity/authorize.ts";
+import type { Caller } from "../identity/caller.ts";
+
+// The calls that show entries of the log. Each is recorded before it answers.
+
+export type AuditDeps = SealDeps & AuthorizeDeps;
+
+export async function listEvents(deps: AuditDeps, caller: Caller, query: EventQuery): Promise<EventPage> {
+  const { cursor, limit, order, follow, ...selection } = query;
+  const event = await authorize(deps, caller, "audit.read", { action: "audit.query", filter: filterOf(selection) });
+  return withNames(deps.db, caller.tenant, await readPage(deps, caller, event, selection, query));
+}
+
+/** Who read, or tried to read, a subject's artifacts, including those since erased. */
+export async function listSubjectReads(deps: AuditDeps, caller: Caller, query: SubjectReadsQuery): Promise<EventPage> {
+  const { db, keyring } = deps;
+  const { subject, cursor, limit, order, follow, ...rest } = query;
+  const subject_hash = (await keyring.of(db, caller.tenant)).hash("subject", subject);
+  const asked = { action: "audit.query", subject_hash, filter: filterOf(rest) } as const;
+  const event = await authorize(deps, caller, "audit.read", asked);
+  const selection = {
+    ...rest,
+    action: "artifact.read",
+    artifact_id: await artifactsOf(db, caller.tenant, subject_hash),
+  };
+  return withNames(db, caller.tenant, await readPage(deps, caller, event, selection, query));
+}
+
+export async function exportEvents(
+  deps: AuditDeps,
+  caller: Caller,
+  query: ExportQuery,
+): Promise<{ size: number; text: AsyncIterable<string> }> {
+  const { db } = deps;
+  const event = await authorize(deps, caller, "audit.read", { action: "audit.export", filter: filterOf(query) });
+  const size = query.size ?? (await latestCheckpoint(deps, caller.tenant)).size;
+  await placeEvents(db, caller.tenant);
+  const log = await readLog(db, caller.tenant);
+  if (size > log.size) {
+    throw new StrongroomError("invalid", `size: the log has only ${log.size} entries.`, { field: "size" });
+  }
+  await record(db, caller, { ...event, count: size });
+  return { size, text: exportLog(db, log, { ...query, size }) };
+}
+
+export async function makeBundle(deps: AuditDeps, caller: Caller, query: BundleQuery): Promise<EvidenceBundle> {
+  const event = await authorize(deps, caller, "audit.read", { action: "audit.bundle", filter: filterOf(query) });
+  const evidence = await gatherEvidence(deps.db, caller.tenant, query);
+  return sealBundle(deps, caller, event, evidence, await namesOf(deps.db, caller.tenant, evidence.found));
+}
+
+/** A query's filters stay out of the event's own fields, or it would become part of the history that it asked for. */
+function filterOf(query: object): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(query).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]])),
+  );
+}
+
+/** A subject covers its own artifacts, and those of its traces that name no subject. */
+async function artifactsOf(db: Db, tenant: string, subjectHash: string): Promise<string[]> {
+  const { rows } = await sql<{ id: string }>`
+    with own as (select id, trace_id from artifacts where tenant = ${tenant} and subjects @> array[${subjectHash}])
+    select id from own
+    union all
+    select id from artifacts
+    where tenant = ${tenant} and subjects is null and trace_id = any (array(select distinct trace_id from own))
+  `.execute(db);
+  return rows.map(({ id }) => id);
+}
+
+async function withNames(db: Db, tenant: string, { found, next_cursor }: FoundPage): Promise<EventPage> {
+  const names = await namesOf(db, tenant, found);
+  return { items: found.map(({ event }) => event), next_cursor, indexes: found.map(({ index }) => index), names };
+}
+
+async function namesOf(db: Db, tenant: string, found: Found[]): Promise<Record<string, string>> {
+  const ids = found.flatMap(({ event }) => [
+    event.actor_id,
+    event.principal_id ?? event.actor_id,
+    ...("approver_ids" in event ? (event.approver_ids ?? []) : []),
+  ]);
+  const principals = await db
+    .selectFrom("principals")
+    .select(["id", "name"])
+    .where("tenant", "=", tenant)
+    .where(sql<boolean>`id = any (${[...new Set(ids)]}::text[])`)
+    .execute();
+  return Object.fromEntries(principals.map(({ id, name }) => [id, name]));
+}

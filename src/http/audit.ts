@@ -1,0 +1,148 @@
+import { Readable } from "node:stream";
+import { exportEvents, listEvents, listSubjectReads, makeBundle } from "../catalog/audit-events.ts";
+import {
+  getActivity,
+  getCheckpoint,
+  getLogKey,
+  getLogStatus,
+  proveConsistency,
+  proveInclusion,
+  verifyRows,
+} from "../catalog/audit-proofs.ts";
+import {
+  Activity,
+  ActivityQuery,
+  BundleQuery,
+  ConsistencyProof,
+  ConsistencyQuery,
+  EventPage,
+  EventQuery,
+  EvidenceBundle,
+  ExportQuery,
+  InclusionProof,
+  InclusionQuery,
+  LogCheck,
+  LogCheckRequest,
+  LogStatus,
+  SubjectReadsQuery,
+} from "../contract/audit.ts";
+import type { Origin } from "../identity/caller.ts";
+import type { Api } from "./api.ts";
+import { baseHeaders } from "./respond.ts";
+import type { Vault } from "./vault.ts";
+
+const EXPORTS = {
+  ndjson: { type: "application/x-ndjson", file: "audit.ndjson" },
+  ocsf: { type: "application/x-ndjson", file: "audit.ocsf.ndjson" },
+  csv: { type: "text/csv; charset=utf-8", file: "audit.csv" },
+};
+
+export function auditRoutes(api: Api, vault: Vault): void {
+  api.route(
+    { method: "get", path: "/v1/audit/events", summary: "List events", query: EventQuery, answer: EventPage },
+    ({ caller, query }) => listEvents(vault, caller, query),
+  );
+
+  api.route(
+    {
+      method: "post",
+      path: "/v1/audit/subject-reads",
+      summary: "List the reads of a subject's artifacts",
+      body: SubjectReadsQuery,
+      answer: EventPage,
+    },
+    ({ caller, body }) => listSubjectReads(vault, caller, body),
+  );
+
+  api.route(
+    {
+      method: "get",
+      path: "/v1/audit/export",
+      summary: "Export the log",
+      description: "In unfiltered NDJSON each line, less its newline, is a leaf's exact bytes.",
+      query: ExportQuery,
+      produces: ["application/x-ndjson", "text/csv"],
+    },
+    async ({ caller, query, origin }) => {
+      const { size, text } = await exportEvents(vault, caller, query);
+      const { type, file } = EXPORTS[query.format];
+      const headers = { "content-disposition": `attachment; filename="${file}"`, "audit-size": String(size) };
+      const body = Readable.toWeb(Readable.from(text, { objectMode: false })) as ReadableStream;
+      return new Response(body, { headers: { ...baseHeaders(origin, type), ...headers } });
+    },
+  );
+
+  api.route(
+    {
+      method: "get",
+      path: "/v1/audit/bundle",
+      summary: "Make an evidence bundle for a grant or a run",
+      query: BundleQuery,
+      answer: EvidenceBundle,
+    },
+    ({ caller, query }) => makeBundle(vault, caller, query),
+  );
+
+  api.route(
+    { method: "get", path: "/v1/audit/key", summary: "Get the log's verifier key", produces: ["text/plain"] },
+    async ({ caller, origin }) => plainText(await getLogKey(vault, caller), origin),
+  );
+
+  api.route(
+    { method: "get", path: "/v1/audit/checkpoint", summary: "Get the latest checkpoint", produces: ["text/plain"] },
+    async ({ caller, origin }) => plainText(await getCheckpoint(vault, caller), origin),
+  );
+
+  api.route(
+    {
+      method: "get",
+      path: "/v1/audit/proofs/inclusion",
+      summary: "Prove that an entry is in the log",
+      query: InclusionQuery,
+      answer: InclusionProof,
+    },
+    ({ caller, query }) => proveInclusion(vault, caller, query),
+  );
+
+  api.route(
+    {
+      method: "get",
+      path: "/v1/audit/proofs/consistency",
+      summary: "Prove that the log only grew",
+      query: ConsistencyQuery,
+      answer: ConsistencyProof,
+    },
+    ({ caller, query }) => proveConsistency(vault, caller, query),
+  );
+
+  api.route(
+    {
+      method: "post",
+      path: "/v1/audit/verify",
+      summary: "Find where the queryable rows differ from the sealed entries",
+      body: LogCheckRequest,
+      answer: LogCheck,
+    },
+    ({ caller, body }) => verifyRows(vault, caller, body),
+  );
+
+  api.route(
+    { method: "get", path: "/v1/audit/status", summary: "Get the log's state", answer: LogStatus },
+    ({ caller }) => getLogStatus(vault, caller),
+  );
+
+  api.route(
+    {
+      method: "get",
+      path: "/v1/audit/activity",
+      summary: "Count reads and denials over time",
+      query: ActivityQuery,
+      answer: Activity,
+    },
+    ({ caller, query }) => getActivity(vault, caller, query),
+  );
+}
+
+function plainText(text: string, origin: Origin): Response {
+  return new Response(text, { headers: baseHeaders(origin, "text/plain; charset=utf-8") });
+}
