@@ -1,0 +1,73 @@
+import type { Allowlist } from "./allowlist.ts";
+import type { AnyValue, Attribute } from "./otlp.ts";
+
+const LONGEST_KEY = 200;
+
+const SECRET_NAMES =
+  "authorization|cookie|(?:api|access|secret|private|subscription)[._-]?key|secret|passw(?:or)?d|passphrase";
+const CREDENTIAL_KEY = new RegExp(
+  [
+    `(?:${SECRET_NAMES}|credential|connection[._-]?string|bearer|jwt)s?(?:\\.\\d+)?$`,
+    "(?<!(?:first|last|next|new|stop|bos|eos|pad|per)[._-]?)token(?:\\.\\d+)?$",
+    "headers?\\..*(?:auth(?!or)|token(?!s)|secret|session|signature|(?<!idempotency[_-])key$)",
+  ].join("|"),
+  "i",
+);
+
+/** A credential inside other text. Each alternative captures what comes before it. */
+const CREDENTIAL_TEXT = new RegExp(
+  [
+    // A member of JSON or of a printed dictionary.
+    String.raw`((?:${SECRET_NAMES}|(?:access|auth|refresh|session|api)[_-]?token)\\*["']\s?[:=]\s?\[?b?\\*["'])[^"'\\]+`,
+    // A header line, a query parameter, and the password in a URL.
+    String.raw`(\b(?:authorization: (?:basic|bearer|token)|cookie:(?= [\w.-]{1,64}=)|x-api-key:) )[^\r\n"'\\]+`,
+    String.raw`([?&;](?:[\w-]{0,24}(?:api[_-]?key|token|secret|password|signature|credential)|key|sig)=)[^&;#\s"'\\]+`,
+    String.raw`(://[^\s/:@"]{0,128}:)[^\s/@"]{1,256}(?=@)`,
+    // Tokens that their form gives away.
+    String.raw`(\bbearer )[\w.~+/=-]{20,}`,
+    String.raw`\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|xox[abps]-[\w-]{20,}|AIza[\w-]{35}|eyJ[\w-]{8,512}\.eyJ[\w.-]+)`,
+  ].join("|"),
+  "gi",
+);
+
+/** The text, with each credential in it replaced by a mark. */
+export function scrub(text: string): string {
+  return text.replace(CREDENTIAL_TEXT, (_match, ...groups) => `${groups.slice(0, 5).join("")}[dropped]`);
+}
+
+/** The attribute itself if it holds no credential, else a copy without them, or nothing if it is one. */
+export function withoutCredentials(attribute: Attribute, allowlist: Allowlist): Attribute | undefined {
+  const { key = "", value = {} } = attribute;
+  const rule = allowlist.ruleFor(key);
+  if (rule?.action === "content") return attribute;
+  if (rule ? rule.action === "drop" : isCredential(key, value)) return undefined;
+  const scrubbed = scrubValue(value, allowlist);
+  return scrubbed === value ? attribute : { key, value: scrubbed };
+}
+
+/** The value itself if it holds no credential, else a copy without them. */
+export function scrubValue(value: AnyValue, allowlist: Allowlist): AnyValue {
+  const { stringValue, arrayValue, kvlistValue } = value;
+  if (stringValue) {
+    const scrubbed = scrub(stringValue);
+    if (scrubbed !== stringValue) return { stringValue: scrubbed };
+  }
+  if (arrayValue?.values) {
+    const values = arrayValue.values.map((each) => scrubValue(each, allowlist));
+    if (differs(values, arrayValue.values)) return { arrayValue: { values } };
+  }
+  if (kvlistValue?.values) {
+    const values = kvlistValue.values.map((each) => withoutCredentials(each, allowlist));
+    if (differs(values, kvlistValue.values)) return { kvlistValue: { values: values.filter((each) => !!each) } };
+  }
+  return value;
+}
+
+function isCredential(key: string, value: AnyValue): boolean {
+  const isSetting = (value.boolValue ?? value.intValue ?? value.doubleValue) !== undefined;
+  return !isSetting && CREDENTIAL_KEY.test(key.slice(-LONGEST_KEY));
+}
+
+function differs(changed: unknown[], original: unknown[]): boolean {
+  return changed.some((each, index) => each !== original[index]);
+}

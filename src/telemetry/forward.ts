@@ -1,0 +1,98 @@
+import { promisify } from "node:util";
+import { gzip } from "node:zlib";
+import { type Dispatcher, request } from "undici";
+import { StrongroomError } from "../contract/errors.ts";
+import { codeOf } from "../db/failures.ts";
+import { decode } from "./codec.ts";
+import type { OtlpConfig } from "./config.ts";
+import { encodeEntries } from "./entries.ts";
+import { MAX_FORWARD_BYTES } from "./limits.ts";
+import { type Encoding, type Entry, type Format, MEDIA_TYPES, SIGNALS } from "./otlp.ts";
+import { RESPONSES } from "./schema.ts";
+
+/** Exporters give up after 10 s, and should hear the 503 before that. */
+const TIMEOUT_MS = 8000;
+
+const compress = promisify(gzip);
+
+interface Answer {
+  status: number;
+  retryAfter: unknown;
+  body: Buffer;
+}
+
+/** Sends the entries on, in as many requests as the backend needs. Returns how many it rejected for good. */
+export async function forward(
+  agent: Dispatcher,
+  config: OtlpConfig,
+  format: Format,
+  entries: Entry[],
+): Promise<number> {
+  if (!config.forward_to || config.signals?.includes(format.signal) === false || entries.length === 0) return 0;
+  const body = encodeEntries(format, entries);
+  if (entries.length === 1 || body.length <= (config.max_request_bytes ?? MAX_FORWARD_BYTES)) {
+    const answer = await post(agent, config, format, body);
+    if (answer.status >= 200 && answer.status < 300) return Math.min(rejectedIn(format, answer.body), entries.length);
+    if (answer.status !== 413) throw refused(format, answer);
+    if (entries.length === 1) return 1;
+  }
+  const half = entries.length >> 1;
+  const first = await forward(agent, config, format, entries.slice(0, half));
+  return first + (await forward(agent, config, format, entries.slice(half)));
+}
+
+async function post(agent: Dispatcher, config: OtlpConfig, format: Format, body: Buffer): Promise<Answer> {
+  const url = new URL(config.forward_to ?? "");
+  url.pathname = `${url.pathname.replace(/\/$/, "")}/v1/${format.signal}`;
+  const compressed = config.compression === "gzip";
+  try {
+    const response = await request(url, {
+      dispatcher: agent,
+      method: "POST",
+      headers: headersFor(config, format.encoding, compressed),
+      body: compressed ? await compress(body, { level: 1 }) : body,
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    const answer = await response.body.arrayBuffer().catch(() => new ArrayBuffer(0));
+    return { status: response.statusCode, retryAfter: response.headers["retry-after"], body: Buffer.from(answer) };
+  } catch (cause) {
+    const why = cause instanceof DOMException ? "timed out" : codeOf(cause);
+    const message = `The tracing backend did not answer (${why}). The content is stored; send the request again.`;
+    throw new StrongroomError("unavailable", message, { reason_code: "backend_unreachable" }, { cause });
+  }
+}
+
+function headersFor(config: OtlpConfig, encoding: Encoding, compressed: boolean): Record<string, string> {
+  const configured = Object.entries(config.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
+  return {
+    "user-agent": "strongroom",
+    ...Object.fromEntries(configured),
+    "content-type": MEDIA_TYPES[encoding],
+    ...(compressed && { "content-encoding": "gzip" }),
+  };
+}
+
+/** Backends answer success in many forms, and only a well-formed partial success says otherwise. */
+function rejectedIn({ signal, encoding }: Format, body: Buffer): number {
+  try {
+    const { partialSuccess } = decode(RESPONSES[signal], encoding, body) as Record<string, Record<string, unknown>>;
+    return Math.max(Number(partialSuccess?.[SIGNALS[signal].rejected] ?? 0), 0);
+  } catch {
+    return 0;
+  }
+}
+
+/** The backend's own words are not passed on: the sender does not hold its credentials. */
+function refused({ signal }: Format, { status, retryAfter }: Answer): StrongroomError {
+  const advice: Record<number, string> = {
+    401: "Check otlp.headers in the vault's configuration.",
+    403: "Check otlp.headers in the vault's configuration.",
+    404: `Check otlp.forward_to in the vault's configuration, or leave ${signal} out of otlp.signals.`,
+    415: "It does not take this encoding: change the exporter's protocol.",
+  };
+  const message = `The tracing backend answered ${status}. ${advice[status] ?? "Send the request again."}`;
+  return new StrongroomError("unavailable", message, {
+    reason_code: "backend_refused",
+    retry_after_seconds: /^\d{1,3}$/.test(String(retryAfter)) ? Number(retryAfter) : undefined,
+  });
+}

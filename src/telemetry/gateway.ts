@@ -1,0 +1,31 @@
+import { Counter, type Registry } from "prom-client";
+import { Agent } from "undici";
+import { type Allowlist, loadAllowlist } from "./allowlist.ts";
+
+const MAX_ANSWER_BYTES = 65_536;
+
+export interface Gateway {
+  allowlist: Allowlist;
+  /** The connections to backends. */
+  agent: Agent;
+  items: Counter<"signal" | "outcome">;
+  unknownKeys: Counter<"signal">;
+  failures: Counter<"signal" | "stage">;
+  close(): Promise<void>;
+}
+
+/** No metric is labelled with a key, since an unknown key can itself be content. */
+export async function createGateway(options: { metrics: Registry; policyDir?: string }): Promise<Gateway> {
+  const allowlist = await loadAllowlist(options.policyDir);
+  const agent = new Agent({ maxResponseSize: MAX_ANSWER_BYTES });
+  const counter = <Label extends string>(name: string, help: string, labelNames: Label[]): Counter<Label> =>
+    new Counter({ name: `strongroom_otlp_${name}_total`, help, labelNames, registers: [options.metrics] });
+  return {
+    allowlist,
+    agent,
+    items: counter("items", "Spans and log records that were vaulted, clean or erased.", ["signal", "outcome"]),
+    unknownKeys: counter("unknown_keys", "Attributes vaulted because the allowlist lacks their key.", ["signal"]),
+    failures: counter("failures", "Requests that failed to decode, store or forward.", ["signal", "stage"]),
+    close: () => agent.destroy(),
+  };
+}

@@ -1,0 +1,152 @@
+import { scrub, scrubValue } from "./credentials.ts";
+import { isSet } from "./labels.ts";
+import type { AnyValue, Attribute, Entry, Link, LogRecord, Span, SpanEvent } from "./otlp.ts";
+import { dropCredentials, type Place, type Screen, screenAttributes, screenField, screenValue } from "./screen.ts";
+import { isOperation } from "./wording.ts";
+
+// Each function builds the copy that is forwarded. It names every field that it copies, so that a field added to the
+// schema stays behind until someone decides otherwise. Credentials are taken out of the original.
+
+const TRACE_ID_DIGITS = 32;
+const SPAN_ID_DIGITS = 16;
+
+/** A span whose name is vaulted is renamed after the first of each list that it has. */
+const NAME_PARTS = [
+  [
+    "gen_ai.operation.name",
+    "http.request.method",
+    "http.method",
+    "db.operation.name",
+    "db.operation",
+    "rpc.method",
+    "ai.operationId",
+    "openinference.span.kind",
+    "traceloop.span.kind",
+    "langfuse.observation.type",
+    "db.system.name",
+    "db.system",
+  ],
+  ["gen_ai.tool.name", "tool.name", "gen_ai.request.model", "llm.model_name", "http.route", "db.collection.name"],
+];
+
+export function redactResource(screen: Screen, { resource, schemaUrl }: Entry["resource"]): Entry["resource"] {
+  if (resource?.entityRefs?.length) screen.findings.push({ place: "resource", key: "(entity_refs)", reason: "listed" });
+  return {
+    resource: resource && {
+      attributes: screenAttributes(screen, "resource", resource),
+      droppedAttributesCount: resource.droppedAttributesCount,
+    },
+    schemaUrl: screenField(screen, "resource", "schema_url", schemaUrl),
+  };
+}
+
+export function redactScope(screen: Screen, { scope, schemaUrl }: Entry["scope"]): Entry["scope"] {
+  return {
+    scope: scope && {
+      name: screenField(screen, "scope", "scope_name", scope.name),
+      version: screenField(screen, "scope", "scope_version", scope.version),
+      attributes: screenAttributes(screen, "scope", scope),
+      droppedAttributesCount: scope.droppedAttributesCount,
+    },
+    schemaUrl: screenField(screen, "scope", "schema_url", schemaUrl),
+  };
+}
+
+export function redactSpan(screen: Screen, span: Span): Span {
+  const attributes = screenAttributes(screen, "span", span);
+  if (span.name) span.name = scrubText(screen, "(name)", span.name);
+  if (span.status?.message) {
+    span.status.message = scrubText(screen, "(status_message)", span.status.message);
+    screen.findings.push({ place: "span", key: "(status_message)", reason: "content" });
+  }
+  return {
+    traceId: screenId(screen, "span", "(trace_id)", span.traceId, TRACE_ID_DIGITS),
+    spanId: screenId(screen, "span", "(span_id)", span.spanId, SPAN_ID_DIGITS),
+    parentSpanId: screenId(screen, "span", "(parent_span_id)", span.parentSpanId, SPAN_ID_DIGITS),
+    traceState: screenField(screen, "span", "trace_state", span.traceState),
+    flags: span.flags,
+    name: span.name && screenName(screen, span.name, attributes ?? []),
+    kind: span.kind,
+    startTimeUnixNano: span.startTimeUnixNano,
+    endTimeUnixNano: span.endTimeUnixNano,
+    attributes,
+    droppedAttributesCount: span.droppedAttributesCount,
+    events: span.events?.flatMap((event) => redactEvent(screen, event) ?? []),
+    droppedEventsCount: span.droppedEventsCount,
+    links: span.links?.map((link) => redactLink(screen, link)),
+    droppedLinksCount: span.droppedLinksCount,
+    status: span.status && { code: span.status.code },
+  };
+}
+
+export function redactLog(screen: Screen, record: LogRecord): LogRecord {
+  const attributes = screenAttributes(screen, "log", record);
+  const eventName = screenField(screen, "log", "event_name", record.eventName);
+  if (record.body && Object.keys(record.body).length > 0) {
+    const body = scrubValue(record.body, screen.allowlist);
+    if (body !== record.body) screen.findings.push({ place: "log", key: "(body)", reason: "credential" });
+    screen.findings.push({ place: "log", key: "(body)", reason: "content" });
+    record.body = body;
+  }
+  return {
+    traceId: screenId(screen, "log", "(trace_id)", record.traceId, TRACE_ID_DIGITS),
+    spanId: screenId(screen, "log", "(span_id)", record.spanId, SPAN_ID_DIGITS),
+    flags: record.flags,
+    timeUnixNano: record.timeUnixNano,
+    observedTimeUnixNano: record.observedTimeUnixNano,
+    severityNumber: record.severityNumber,
+    severityText: screenField(screen, "log", "severity_text", record.severityText),
+    eventName,
+    attributes,
+    droppedAttributesCount: record.droppedAttributesCount,
+  };
+}
+
+/** An event whose name is not listed is vaulted whole. */
+function redactEvent(screen: Screen, event: SpanEvent): SpanEvent | undefined {
+  const name = screenField(screen, "event", "event_name", event.name);
+  if (name === undefined && event.name !== undefined) {
+    dropCredentials(screen, "event", event);
+    return undefined;
+  }
+  return {
+    timeUnixNano: event.timeUnixNano,
+    name,
+    attributes: screenAttributes(screen, "event", event),
+    droppedAttributesCount: event.droppedAttributesCount,
+  };
+}
+
+function redactLink(screen: Screen, link: Link): Link {
+  return {
+    traceId: screenId(screen, "link", "(trace_id)", link.traceId, TRACE_ID_DIGITS),
+    spanId: screenId(screen, "link", "(span_id)", link.spanId, SPAN_ID_DIGITS),
+    traceState: screenField(screen, "link", "trace_state", link.traceState),
+    flags: link.flags,
+    attributes: screenAttributes(screen, "link", link),
+    droppedAttributesCount: link.droppedAttributesCount,
+  };
+}
+
+/** An id of the wrong length could hold anything, and backends refuse it. Its stand-in keeps the tree together. */
+function screenId(screen: Screen, place: Place, key: string, id: string | undefined, digits: number): typeof id {
+  if (!id || id.length === digits) return id;
+  if (!isSet(id)) return undefined;
+  screen.findings.push({ place, key, reason: "wrong_shape" });
+  return screen.disguise(`id ${id.toLowerCase()}`).slice(0, digits);
+}
+
+function screenName(screen: Screen, name: string, attributes: Attribute[]): string {
+  const known = attributes.flatMap(({ value }) => value?.stringValue ?? []);
+  const shape = (value: AnyValue): AnyValue | undefined =>
+    isOperation(name, screen.allowlist.vocabulary, known) ? value : undefined;
+  if (screenValue(screen, "span", "(name)", shape, { stringValue: name })) return name;
+  const values = new Map(attributes.map(({ key, value }) => [key, value?.stringValue]));
+  return NAME_PARTS.flatMap((keys) => keys.map((key) => values.get(key)).find(Boolean) ?? []).join(" ") || "vaulted";
+}
+
+function scrubText({ findings }: Screen, key: string, text: string): string {
+  const scrubbed = scrub(text);
+  if (scrubbed !== text) findings.push({ place: "span", key, reason: "credential" });
+  return scrubbed;
+}

@@ -1,0 +1,106 @@
+import type { Allowlist, Field } from "./allowlist.ts";
+import { withoutCredentials } from "./credentials.ts";
+import { subjectOf } from "./labels.ts";
+import type { AnyValue, Attribute, Attributed } from "./otlp.ts";
+import type { Shape } from "./shapes.ts";
+
+/** A shorter id turns up in other values by chance. */
+const SHORTEST_ECHO = 6;
+
+export type Place = "resource" | "scope" | "span" | "event" | "link" | "log";
+
+/** Why each thing can happen to a field, and what then happens. */
+export const ACTIONS = {
+  allowed: "kept",
+  end_user: "pseudonymised",
+  credential: "dropped",
+  content: "vaulted",
+  listed: "vaulted",
+  unknown_key: "vaulted",
+  wrong_shape: "vaulted",
+  partly_allowed: "vaulted",
+  names_end_user: "vaulted",
+} as const;
+
+export interface Finding {
+  place: Place;
+  /** An attribute's key, or the name of another field in brackets. */
+  key: string;
+  reason: keyof typeof ACTIONS;
+  /** The standard attribute that points to content of this kind. */
+  ref?: string;
+}
+
+/** The screening of one resource, scope, span or log record. */
+export interface Screen {
+  allowlist: Allowlist;
+  /** A keyed hash in hexadecimal, stable within the tenant. */
+  disguise(text: string): string;
+  subjects: string[];
+  findings: Finding[];
+}
+
+/** Takes credentials out of the holder itself, since that is what gets stored. */
+export function dropCredentials(screen: Screen, place: Place, holder: Attributed): void {
+  if (!holder.attributes) return;
+  const rest: Attribute[] = [];
+  for (const attribute of holder.attributes) {
+    const scrubbed = withoutCredentials(attribute, screen.allowlist);
+    if (scrubbed !== attribute) screen.findings.push({ place, key: attribute.key ?? "", reason: "credential" });
+    if (scrubbed) rest.push(scrubbed);
+  }
+  holder.attributes = rest;
+}
+
+/** The attributes that may be forwarded. */
+export function screenAttributes(screen: Screen, place: Place, holder: Attributed): Attribute[] | undefined {
+  if (!holder.attributes) return undefined;
+  dropCredentials(screen, place, holder);
+  const forwarded: Attribute[] = [];
+  for (const { key = "", value = {} } of holder.attributes) {
+    const rule = screen.allowlist.ruleFor(key);
+    let kept: AnyValue | undefined;
+    if (rule?.action === "keep") {
+      kept = screenValue(screen, place, key, rule.shape, value);
+    } else if (rule?.action === "pseudonymise") {
+      const subject = subjectOf(value);
+      if (subject) kept = { stringValue: `user_${screen.disguise(subject).slice(0, 32)}` };
+      screen.findings.push({ place, key, reason: subject ? "end_user" : "wrong_shape" });
+    } else if (rule?.action === "content") {
+      screen.findings.push({ place, key, reason: "content", ref: rule.ref });
+    } else {
+      screen.findings.push({ place, key, reason: rule ? "listed" : "unknown_key" });
+    }
+    if (kept) forwarded.push({ key, value: kept });
+  }
+  return forwarded;
+}
+
+/** A text field that is not an attribute, if it may be forwarded. */
+export function screenField(screen: Screen, place: Place, field: Field, text: string | undefined): string | undefined {
+  if (!text) return text;
+  return screenValue(screen, place, `(${field})`, screen.allowlist.fields[field], { stringValue: text })?.stringValue;
+}
+
+export function screenValue(
+  { subjects, findings }: Screen,
+  place: Place,
+  key: string,
+  shape: Shape,
+  value: AnyValue,
+): AnyValue | undefined {
+  const kept = shape(value);
+  if (kept && subjects.length > 0 && echoes(kept, subjects)) {
+    findings.push({ place, key, reason: "names_end_user" });
+    return undefined;
+  }
+  findings.push({ place, key, reason: kept === value ? "allowed" : kept ? "partly_allowed" : "wrong_shape" });
+  return kept;
+}
+
+/** Session ids and names are often built from the user's id. */
+function echoes(value: AnyValue, subjects: string[]): boolean {
+  if (value.arrayValue?.values?.some((each) => echoes(each, subjects))) return true;
+  const text = value.stringValue ?? "";
+  return subjects.some((subject) => subject.length >= SHORTEST_ECHO && text.includes(subject));
+}
