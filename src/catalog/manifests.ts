@@ -8,6 +8,7 @@ import { shareTenants } from "../db/locks.ts";
 import { authorize, judge } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import { hashManifest } from "../proofs/manifest.ts";
+import type { ArtifactRow } from "./tables.ts";
 
 declare module "../db/database.ts" {
   interface Tables {
@@ -31,23 +32,27 @@ export async function sealManifest(
   const draft = { action: "manifest.seal" as const, run_ids: [run_id] };
   const event = await authorize(deps, caller, "manifest.seal", draft, { run_id });
   if ((request.run_id ?? run_id) !== run_id) throw invalid("run_id", "must be the run that the path names.");
-  const writer = await firstWriter(deps.db, caller, run_id);
-  if (!writer) throw new StrongroomError("not_found", "This run has no artifacts. Store one before sealing it.");
-  if (writer !== caller.id) {
+  const first = await firstArtifact(deps.db, caller, run_id);
+  if (!first) throw new StrongroomError("not_found", "This run has no artifacts. Store one before sealing it.");
+  if (first.uploader_id !== caller.id) {
     const reason_code = "not_first_writer";
     await recordDenial(deps, caller, { ...event, reason_code });
     throw new StrongroomError("forbidden", "Only the uploader of a run's first artifact may seal it.", { reason_code });
   }
 
+  const startedLate = first.created_at.getTime() > Date.parse(request.ended_at ?? "");
+  const started_at = request.started_at ?? (startedLate ? request.ended_at : first.created_at.toISOString());
+  const facts = { ...request, started_at };
+
   return deps.db.transaction().execute(async (trx) => {
     await shareTenants(trx, [caller.tenant]);
     await sql`select pg_advisory_xact_lock(hashtextextended(${`${caller.tenant} ${run_id}`}, 7))`.execute(trx);
     const sealed = await findManifest(trx, caller, run_id);
-    if (sealed) return repeat(sealed, request);
+    if (sealed) return repeat(sealed, facts);
 
     await refuseErased(trx, caller, run_id);
     await checkFinalState(trx, caller, run_id, request.final_state_hash);
-    const document = await compose(request, {
+    const document = await compose(facts, {
       run_id,
       artifacts: await listArtifacts(trx, caller, run_id, request.artifacts),
       sealed_by: caller.id,
@@ -63,7 +68,7 @@ export async function sealManifest(
 export async function getManifest(deps: ManifestDeps, caller: Caller, run_id: string): Promise<Manifest> {
   const manifest = await findManifest(deps.db, caller, run_id);
   const maySeal = judge(deps.policy, caller, "manifest.seal", { run_id }).allowed;
-  const own = maySeal && (await firstWriter(deps.db, caller, run_id)) === caller.id;
+  const own = maySeal && (await firstArtifact(deps.db, caller, run_id))?.uploader_id === caller.id;
   if (!own) await authorize(deps, caller, "metadata.read", { action: "manifest.read", run_ids: [run_id] }, { run_id });
   if (!manifest) throw new StrongroomError("not_found", "This run has no manifest: its writer has not sealed one.");
   return manifest;
@@ -95,9 +100,16 @@ function artifactsOf(db: Db, { tenant }: Caller, run_id: string): SelectQueryBui
   return db.selectFrom("artifacts").where((is) => is.and({ tenant, run_id }));
 }
 
-async function firstWriter(db: Db, caller: Caller, run_id: string): Promise<string | undefined> {
-  const first = await artifactsOf(db, caller, run_id).select("uploader_id").orderBy("seq").limit(1).executeTakeFirst();
-  return first?.uploader_id;
+function firstArtifact(
+  db: Db,
+  caller: Caller,
+  run_id: string,
+): Promise<Pick<ArtifactRow, "uploader_id" | "created_at"> | undefined> {
+  return artifactsOf(db, caller, run_id)
+    .select(["uploader_id", "created_at"])
+    .orderBy("seq")
+    .limit(1)
+    .executeTakeFirst();
 }
 
 async function refuseErased(trx: Db, { tenant }: Caller, run_id: string): Promise<void> {

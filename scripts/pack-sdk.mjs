@@ -1,0 +1,50 @@
+// Packs the SDK alone, as strongroom-sdk, and prints the tarball's path. Usage: node scripts/pack-sdk.mjs [FOLDER]
+import { execFileSync } from "node:child_process";
+import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+
+const root = resolve(import.meta.dirname, "..");
+const destination = resolve(process.argv[2] ?? ".");
+const project = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+
+const entry = (name) => ({ types: `./dist/sdk/${name}.d.ts`, default: `./dist/sdk/${name}.js` });
+
+const manifest = {
+  name: "strongroom-sdk",
+  version: project.version,
+  description: "The client for Strongroom, a vault that keeps AI agents' payloads out of traces",
+  license: project.license,
+  type: "module",
+  engines: project.engines,
+  sideEffects: false,
+  exports: { ".": { browser: entry("browser"), ...entry("index") }, "./package.json": "./package.json" },
+  files: ["dist"],
+  // zod serves the type declarations and is never loaded. jose is loaded only to verify a receipt.
+  dependencies: { jose: `^${project.dependencies.jose}`, zod: `^${project.dependencies.zod}` },
+  peerDependencies: { "@opentelemetry/api": "^1.0.0" },
+  peerDependenciesMeta: { "@opentelemetry/api": { optional: true } },
+};
+
+// The compiler emits what the entry imports and nothing else, so no part of the server can come along unseen.
+const tsconfig = {
+  extends: join(root, "tsconfig.json"),
+  compilerOptions: { outDir: "dist", incremental: false, typeRoots: [join(root, "node_modules/@types")] },
+  files: [join(root, "src/sdk/index.ts")],
+  include: [],
+};
+
+const stage = mkdtempSync(join(tmpdir(), "strongroom-sdk-"));
+try {
+  writeFileSync(join(stage, "package.json"), `${JSON.stringify(manifest, null, 2)}\n`);
+  writeFileSync(join(stage, "tsconfig.json"), JSON.stringify(tsconfig));
+  copyFileSync(join(root, "LICENSE"), join(stage, "LICENSE"));
+  const manual = readFileSync(join(root, "docs/sdk.md"), "utf8");
+  writeFileSync(join(stage, "README.md"), manual.replaceAll('from "strongroom/sdk"', 'from "strongroom-sdk"'));
+  execFileSync(join(root, "node_modules/.bin/tsc"), ["--project", stage], { stdio: ["ignore", 2, 2] });
+  mkdirSync(destination, { recursive: true });
+  const packed = execFileSync("npm", ["pack", "--json", "--pack-destination", destination], { cwd: stage });
+  console.log(join(destination, JSON.parse(packed)[0].filename));
+} finally {
+  rmSync(stage, { recursive: true });
+}

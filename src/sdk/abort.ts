@@ -1,0 +1,36 @@
+import { StrongroomError } from "../contract/errors.ts";
+
+const watchers = new WeakMap<AbortSignal, Set<() => void>>();
+
+function notifyWatchers(this: AbortSignal): void {
+  for (const watcher of watchers.get(this) ?? []) watcher();
+}
+
+/** Returns the function that stops watching. Thousands of puts may share a signal, so they share one listener. */
+export function onAbort(signal: AbortSignal, watcher: () => void): () => void {
+  const all = watchers.get(signal) ?? new Set();
+  watchers.set(signal, all);
+  if (all.size === 0) signal.addEventListener("abort", notifyWatchers);
+  all.add(watcher);
+  return () => {
+    if (all.delete(watcher) && all.size === 0) signal.removeEventListener("abort", notifyWatchers);
+  };
+}
+
+export function aborted(signal: AbortSignal): StrongroomError {
+  return new StrongroomError("aborted", "The call was aborted by its signal.", {}, { cause: signal.reason });
+}
+
+/** Ends early, without an error, if the signal aborts. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const timer = setTimeout(wake, ms);
+    const unwatch = signal && onAbort(signal, wake);
+    function wake(): void {
+      clearTimeout(timer);
+      unwatch?.();
+      resolve();
+    }
+  });
+}

@@ -1,0 +1,99 @@
+import type { Reference } from "../contract/artifacts.ts";
+import { type ArtifactName, type Artifacts, artifacts } from "./artifacts.ts";
+import { type Audit, audit } from "./audit.ts";
+import type { Content, PutMeta } from "./content.ts";
+import type { ReadOptions } from "./download.ts";
+import { type Erasures, erasures, type Holds, holds } from "./erasures.ts";
+import { type Grants, grants } from "./grants.ts";
+import { type CallOptions, createHttp, type Http } from "./http.ts";
+import { type Auth, auth, type Tenants, tenants } from "./identity.ts";
+import { type Keys, keys } from "./keys.ts";
+import { type ApiKeys, apiKeys, type Principals, principals } from "./principals.ts";
+import { Run, type RunOptions } from "./run.ts";
+import { type StrongroomOptions, toSettings } from "./settings.ts";
+import { createWriter, type PutOptions, type Writer } from "./writer.ts";
+
+/** The original spans and log records of a trace, as OTLP JSON. */
+export interface RestoredTrace {
+  resourceSpans: unknown[];
+  resourceLogs: unknown[];
+}
+
+/** A client. It holds no connection or timer while idle, so it needs no closing. */
+export class Strongroom {
+  readonly url: string;
+  readonly artifacts: Artifacts;
+  readonly grants: Grants;
+  readonly audit: Audit;
+  readonly erasures: Erasures;
+  readonly holds: Holds;
+  readonly auth: Auth;
+  readonly principals: Principals;
+  readonly apiKeys: ApiKeys;
+  readonly tenants: Tenants;
+  readonly keys: Keys;
+  readonly #http: Http;
+  readonly #writer: Writer;
+
+  constructor(options: StrongroomOptions = {}) {
+    const settings = toSettings(options);
+    const http = createHttp(settings);
+    this.#http = http;
+    this.#writer = createWriter(settings);
+    this.url = settings.url;
+    this.artifacts = artifacts(http);
+    this.grants = grants(http);
+    this.audit = audit(http);
+    this.erasures = erasures(http);
+    this.holds = holds(http);
+    this.auth = auth(http);
+    this.principals = principals(http);
+    this.apiKeys = apiKeys(http);
+    this.tenants = tenants(http);
+    this.keys = keys(http);
+  }
+
+  /**
+   * Stores content as it is at this moment, and resolves only once it is durable. Puts of one run commit in the
+   * order made. It never throws: every failure is a `StrongroomError` on the promise.
+   */
+  put(content: Content, meta: PutMeta, options?: PutOptions): Promise<Reference> {
+    return this.#writer.put(content, meta, options);
+  }
+
+  /** Waits until every put made so far is answered. A failure goes to its own put, and does not reject this. */
+  flush(): Promise<void> {
+    return this.#writer.flush();
+  }
+
+  /** Resolves once the queue has room. Await it between puts when producing faster than the vault stores. */
+  ready(): Promise<void> {
+    return this.#writer.ready();
+  }
+
+  run(id: string, options: RunOptions = {}): Run {
+    return new Run(this.#http, this.#writer, id, options);
+  }
+
+  /** An artifact's bytes, under a grant, checked against their digest. `artifacts.open` streams them. */
+  async get(artifact: ArtifactName, options?: ReadOptions): Promise<Uint8Array<ArrayBuffer>> {
+    return (await this.artifacts.open(artifact, options)).bytes();
+  }
+
+  async getText(artifact: ArtifactName, options?: ReadOptions): Promise<string> {
+    return (await this.artifacts.open(artifact, options)).text();
+  }
+
+  async getJson<Value = unknown>(artifact: ArtifactName, options?: ReadOptions): Promise<Value> {
+    return (await this.artifacts.open(artifact, options)).json();
+  }
+
+  /** What the telemetry gateway took out of a trace, under a grant. */
+  getTrace(trace_id: string, options?: CallOptions): Promise<RestoredTrace> {
+    return this.#http.get(["traces", trace_id], undefined, options);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.flush();
+  }
+}

@@ -1,0 +1,67 @@
+import { type ErrorCode, StrongroomError } from "../contract/errors.ts";
+import type { Problem } from "../contract/problem.ts";
+
+/** For answers that are not problem documents, such as a proxy's. */
+const CODES: Record<number, ErrorCode> = {
+  401: "unauthenticated",
+  403: "forbidden",
+  404: "not_found",
+  408: "too_slow",
+  413: "too_large",
+  429: "rate_limited",
+  431: "too_large",
+  500: "internal",
+};
+
+const NOT_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
+const NOT_TRUSTED = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_SSL_WRONG_VERSION/;
+
+export function fromProblem({ code, detail, type: _type, title: _title, ...facts }: Problem): StrongroomError {
+  return new StrongroomError(code, detail, facts);
+}
+
+/** A foreign body may echo the request, so none of it goes into the error. */
+export function fromAnswer({ status, headers }: Response, body: string): StrongroomError {
+  const wait = retryAfter(headers.get("retry-after"));
+  const problem = parseProblem(body);
+  if (problem) return fromProblem({ ...problem, status, ...wait });
+  const code = CODES[status] ?? (status > 500 ? "unavailable" : "invalid");
+  const message = `HTTP ${status} came from something other than Strongroom. Check the URL, and any proxy before it.`;
+  return new StrongroomError(code, message, { status, reason_code: "foreign_answer", ...wait });
+}
+
+export function unexpectedAnswer(): StrongroomError {
+  const message = "The answer is not Strongroom's. Check the URL, and any proxy before it.";
+  return new StrongroomError("misconfigured", message, { reason_code: "foreign_answer" });
+}
+
+export function fromNetwork(url: string, cause: unknown): StrongroomError {
+  const inner = (cause as { cause?: { code?: unknown; message?: unknown } } | undefined)?.cause;
+  const why = String(inner?.code ?? inner?.message ?? "no answer");
+  if (why === "unexpected redirect" || why === "bad port" || NOT_TRUSTED.test(why)) {
+    const message = `Cannot use ${url} (${why}). Give the vault's own URL, with a certificate that is trusted.`;
+    return new StrongroomError("misconfigured", message, {}, { cause });
+  }
+  const reason_code = NOT_CONNECTED.test(why) ? "unreachable" : "connection_lost";
+  const message = `No answer from Strongroom at ${url} (${why}). Check that it runs there.`;
+  return new StrongroomError("unavailable", message, { reason_code }, { cause });
+}
+
+export function asFailure(cause: unknown, message: string, reason_code: string): StrongroomError {
+  return cause instanceof StrongroomError ? cause : new StrongroomError("invalid", message, { reason_code }, { cause });
+}
+
+function parseProblem(body: string): Problem | undefined {
+  try {
+    const problem = JSON.parse(body);
+    return typeof problem.code === "string" && typeof problem.detail === "string" ? problem : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function retryAfter(header: string | null): { retry_after_seconds?: number } {
+  if (!header) return {};
+  const seconds = /^\d+$/.test(header) ? Number(header) : (Date.parse(header) - Date.now()) / 1000;
+  return seconds >= 0 ? { retry_after_seconds: seconds } : {};
+}

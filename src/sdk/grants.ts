@@ -1,0 +1,56 @@
+import type { z } from "zod";
+import { StrongroomError } from "../contract/errors.ts";
+import type { PageQuery } from "../contract/fields.ts";
+import type {
+  Grant,
+  GrantAction,
+  GrantComment,
+  GrantDetail,
+  GrantPreview,
+  GrantQuery,
+  GrantRead,
+  GrantRequest,
+} from "../contract/grants.ts";
+import type { CallOptions, Http, Listing } from "./http.ts";
+import { poll, type WaitOptions } from "./poll.ts";
+
+type Decide = (id: string, body?: GrantComment, options?: CallOptions) => Promise<GrantDetail>;
+
+export interface Grants extends Record<GrantAction, Decide> {
+  request(request: GrantRequest, options?: CallOptions): Promise<GrantDetail>;
+  /** What a scope would open, and on which terms, without requesting it. */
+  preview(scope: GrantRequest["scope"], options?: CallOptions): Promise<GrantPreview>;
+  get(id: string, options?: CallOptions): Promise<GrantDetail>;
+  list(query?: z.input<typeof GrantQuery>, options?: CallOptions): Listing<Grant>;
+  /** The artifacts that were read under it. */
+  reads(id: string, query?: z.input<typeof PageQuery>, options?: CallOptions): Listing<GrantRead>;
+  /** Resolves once the grant is active. Rejects with `forbidden` if it is denied, lapses, ends or is revoked. */
+  wait(id: string, options?: WaitOptions<GrantDetail>): Promise<GrantDetail>;
+}
+
+export function grants(http: Http): Grants {
+  const get: Grants["get"] = (id, options) => http.get(["grants", id], undefined, options);
+  const decide =
+    (action: GrantAction): Decide =>
+    (id, body, options) =>
+      http.post(["grants", id, action], body, options);
+
+  return {
+    request: (request, options) => http.post(["grants"], request, options),
+    preview: (scope, options) => http.ask(["grants", "preview"], { scope }, options),
+    get,
+    list: (query, options) => http.list(["grants"], query, options),
+    reads: (id, query, options) => http.list(["grants", id, "reads"], query, options),
+    approve: decide("approve"),
+    deny: decide("deny"),
+    revoke: decide("revoke"),
+    review: decide("review"),
+    async wait(id, options) {
+      const isDecided = ({ state }: Grant): boolean => state !== "pending" && state !== "scheduled";
+      const grant = await poll(() => get(id, options), isDecided, options);
+      if (grant.state === "active") return grant;
+      const facts = { reason_code: `grant_${grant.state}`, grant_id: id };
+      throw new StrongroomError("forbidden", `Grant ${id} is ${grant.state}. Request access again.`, facts);
+    },
+  };
+}

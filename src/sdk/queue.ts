@@ -1,0 +1,142 @@
+import type { Reference } from "../contract/artifacts.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import { KIB, MIB } from "../contract/limits.ts";
+import { aborted, onAbort, sleep } from "./abort.ts";
+import { asFailure } from "./failures.ts";
+import { createLanes, type Load, type Waiting } from "./lanes.ts";
+import { type Attempts, isTransient, nextDelay } from "./retry.ts";
+import { type Progress, sendBatch, sendUpload } from "./send.ts";
+import type { Settings } from "./settings.ts";
+import { spentStream } from "./source.ts";
+
+export type Outcome = Reference | StrongroomError;
+
+export interface Put extends Waiting, Attempts {
+  madeAt: number;
+  flight?: Flight;
+  onProgress?(progress: Progress): void;
+  onSettled(outcome: Outcome): void;
+}
+
+/** One request, and the pause after it if it fails. It is cut short once nobody waits for it. */
+interface Flight {
+  unsettled: number;
+  controller: AbortController;
+}
+
+export interface Queue {
+  add(put: Put): void;
+  wake(put: Put): void;
+  putsOf(run: string): Iterable<Put>;
+  /** Ends a put, wherever it is. Only the first outcome counts. */
+  settle(put: Put, outcome: Outcome): void;
+}
+
+const BATCHES_IN_FLIGHT = 4;
+const UPLOADS_IN_FLIGHT = 16;
+
+/** After this turn's promise jobs, so that callers who were just answered join the next batch. */
+const soon: (task: () => void) => unknown = globalThis.setImmediate ?? ((task) => setTimeout(task));
+
+/** Large uploads have requests of their own to spend, so that they never hold up other runs' small puts. */
+export function createQueue(settings: Settings): Queue {
+  const lanes = createLanes<Put>(schedule);
+  const batches = { free: BATCHES_IN_FLIGHT, take: () => lanes.takeBatch(batchBytes) };
+  const uploads = { free: UPLOADS_IN_FLIGHT, take: lanes.takeUpload };
+  let batchBytes = 8 * MIB;
+  let scheduled = false;
+
+  function schedule(): void {
+    if (!scheduled) soon(dispatch);
+    scheduled = true;
+  }
+
+  function dispatch(): void {
+    scheduled = false;
+    for (const pool of [batches, uploads]) {
+      for (let load = pool.free && pool.take(); load; load = pool.free && pool.take()) void fly(load, pool);
+    }
+  }
+
+  async function fly(load: Load<Put>, pool: { free: number }): Promise<void> {
+    const flight = { unsettled: load.puts.length, controller: new AbortController() };
+    const { signal } = flight.controller;
+    for (const put of load.puts) put.flight = flight;
+
+    pool.free--;
+    const answer = await new Promise<Outcome[] | StrongroomError>((resolve) => {
+      onAbort(signal, () => resolve(aborted(signal)));
+      send(load.puts, signal).then(resolve, (cause) => resolve(asFailure(cause, "The put failed.", "send_failed")));
+    });
+    pool.free++;
+    schedule();
+
+    const pause = Array.isArray(answer) ? conclude(load, answer) : concludeFailed(load, answer);
+    if (pause > 0) await sleep(pause, signal);
+    for (const put of load.puts) put.flight = undefined;
+    lanes.release(load);
+  }
+
+  async function send(puts: Put[], signal: AbortSignal): Promise<Outcome[]> {
+    const [{ parcel, onProgress }] = puts as [Put];
+    if (parcel && "source" in parcel) return [await sendUpload(settings, parcel, signal, onProgress)];
+    return sendBatch(settings, itemsOf(puts), signal);
+  }
+
+  /** A request that one of its puts may have spoiled is halved, until that put fails alone. */
+  function concludeFailed(load: Load<Put>, error: StrongroomError): number {
+    const { puts } = load;
+    if (puts.length > 1 && mayBeOnePut(error)) {
+      for (const put of puts) put.batchLimit = Math.ceil(puts.length / 2);
+      if (error.code === "too_large") batchBytes = Math.max(sizeOf(puts) / 2, 64 * KIB);
+      if (!isTransient(error) || error.code === "internal") return 0;
+    }
+    return conclude(load, Array(puts.length).fill(error));
+  }
+
+  /** Settles what is decided. Returns how long the rest waits before it is sent again. */
+  function conclude(load: Load<Put>, outcomes: Outcome[]): number {
+    const now = performance.now();
+    const failing = new Set<string>();
+    let pause = 0;
+    outcomes.forEach((outcome, index) => {
+      const put = load.puts[index] as Put;
+      const lane = lanes.of(put.run);
+      if (!lane?.puts.has(put)) return;
+      if (!(outcome instanceof StrongroomError && isTransient(outcome))) return settle(put, outcome);
+
+      // The period counts from the run's first failure, so that a long queue does not wait it out batch by batch.
+      failing.add(put.run);
+      lane.failingSince ??= now;
+      const delay = nextDelay(put, outcome, Math.max(put.madeAt, lane.failingSince) + settings.retryForMs);
+      if (put.parcel && "source" in put.parcel && !put.parcel.source.canReplay()) settle(put, spentStream(outcome));
+      else if (delay === undefined) settle(put, outcome);
+      else pause = Math.max(pause, delay);
+    });
+    for (const lane of load.lanes) if (!failing.has(lane.run)) lane.failingSince = undefined;
+    return pause;
+  }
+
+  function settle(put: Put, outcome: Outcome): void {
+    if (!lanes.remove(put)) return;
+    if (put.flight && --put.flight.unsettled === 0) put.flight.controller.abort();
+    put.onSettled(outcome);
+  }
+
+  return { add: lanes.add, wake: lanes.wake, putsOf: (run) => lanes.of(run)?.puts ?? [], settle };
+}
+
+function mayBeOnePut({ code, facts: { status, reason_code } }: StrongroomError): boolean {
+  if (reason_code === "timed_out" || reason_code === "connection_lost" || code === "internal") return true;
+  return (
+    code === "too_large" || status === 400 || (reason_code === "foreign_answer" && [403, 422].includes(Number(status)))
+  );
+}
+
+function itemsOf(puts: Put[]): Uint8Array[] {
+  return puts.flatMap(({ parcel }) => (parcel && "item" in parcel ? parcel.item : []));
+}
+
+function sizeOf(puts: Put[]): number {
+  return itemsOf(puts).reduce((size, item) => size + item.length, 0);
+}

@@ -1,0 +1,170 @@
+import type { z } from "zod";
+import type { Artifact, ArtifactMeta, Reference } from "../contract/artifacts.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { RunTokenRequest, Token } from "../contract/identity.ts";
+import type { Manifest, ManifestRequest, Versions } from "../contract/manifests.ts";
+import { verifyManifest } from "../proofs/manifest.ts";
+import type { Content, PutMeta } from "./content.ts";
+import { type Download, type DownloadOptions, openContent, openStream } from "./download.ts";
+import type { CallOptions, Http, Listing } from "./http.ts";
+import { activeSpan, idsOf } from "./tracing.ts";
+import type { PutOptions, Writer } from "./writer.ts";
+
+export interface RunOptions extends Pick<ArtifactMeta, "subjects" | "sensitivity" | "ttl_seconds" | "trace_id"> {
+  /** For the manifest. */
+  versions?: Versions;
+}
+
+export type RunMeta = Omit<PutMeta, "run_id">;
+
+export interface Ending extends Partial<Omit<ManifestRequest, "run_id" | "schema_version">> {
+  /** Stored as an artifact of kind `final_state`, whose keyed hash goes into the manifest. */
+  final_state?: Content;
+}
+
+/** A handle on one run. Making it sends nothing. */
+export class Run {
+  readonly id: string;
+  readonly #http: Http;
+  readonly #writer: Writer;
+  readonly #options: RunOptions;
+  readonly #references: Reference[] = [];
+  readonly #usage = new Map<string, number>();
+  #failure: Manifest["failure"];
+  #traceId: string | undefined;
+  #startedAt: string | undefined = new Date().toISOString();
+  #endedAt: string | undefined;
+
+  constructor(http: Http, writer: Writer, id: string, options: RunOptions) {
+    this.id = id;
+    this.#http = http;
+    this.#writer = writer;
+    this.#options = structuredClone(options);
+    this.#traceId = options.trace_id ?? idsOf(activeSpan())?.trace_id;
+  }
+
+  /** What this handle has stored so far, in order. */
+  get references(): readonly Reference[] {
+    return this.#references;
+  }
+
+  /** `meta` overrides the run's defaults, but adds to its subjects, so that erasing them finds the artifact. */
+  put(content: Content, meta: RunMeta, options?: PutOptions): Promise<Reference> {
+    const { versions: _versions, ...defaults } = this.#options;
+    const given = Object.entries(meta ?? {}).filter(([, value]) => value !== undefined);
+    const labels = { ...defaults, ...Object.fromEntries(given), run_id: this.id } as PutMeta;
+    if (defaults.subjects && meta?.subjects) labels.subjects = [...new Set(defaults.subjects.concat(meta.subjects))];
+    this.#traceId ??= labels.trace_id ?? idsOf(options?.span ?? activeSpan())?.trace_id;
+    return this.#writer.put(content, labels, options, (reference) => this.#references.push(reference));
+  }
+
+  checkpoint(state: Content, meta?: Omit<RunMeta, "kind">, options?: PutOptions): Promise<Reference> {
+    return this.put(state, { ...meta, kind: "checkpoint" }, options);
+  }
+
+  /** Attaches an evaluation, before or after sealing. A sealed manifest does not change. */
+  evaluate(evaluation: Content, meta?: Omit<RunMeta, "kind">, options?: PutOptions): Promise<Reference> {
+    return this.put(evaluation, { ...meta, kind: "evaluation" }, options);
+  }
+
+  /**
+   * The caller's last checkpoint as it was given (a JSON value, text or bytes), or nothing if it has saved none.
+   * If that one is erased or expired this rejects, and never falls back to an older one.
+   */
+  async resume<State = unknown>(options?: DownloadOptions): Promise<State | undefined> {
+    const saved = await this.streamCheckpoint(options);
+    const type = saved?.content_type ?? "";
+    if (/^[^;]*[/+]json\s*(;|$)/i.test(type)) return saved?.json();
+    return (await (/^text\//i.test(type) ? saved?.text() : saved?.bytes())) as State | undefined;
+  }
+
+  /** The same checkpoint, to stream. */
+  async streamCheckpoint(options?: DownloadOptions): Promise<Download | undefined> {
+    await this.flush();
+    try {
+      const saved = await openContent(this.#http, ["runs", this.id, "checkpoint"], options);
+      // The run began before this handle did. The server then dates it by its first artifact.
+      this.#startedAt = undefined;
+      return saved;
+    } catch (error) {
+      const isNone = error instanceof StrongroomError && error.code === "not_found";
+      if (isNone && error.facts.reason_code !== "foreign_answer") return undefined;
+      throw error;
+    }
+  }
+
+  /** Adds to the manifest's counters, such as `input_tokens` or `cost_usd`. */
+  addUsage(usage: Record<string, number | undefined>): void {
+    for (const [name, amount] of Object.entries(usage)) {
+      if (amount !== undefined) this.#usage.set(name, (this.#usage.get(name) ?? 0) + amount);
+    }
+  }
+
+  /** Notes a failed stage. The manifest keeps the first. */
+  fail(stage: string, reason_code: string): void {
+    this.#failure ??= { stage, reason_code };
+  }
+
+  /** Runs a stage, and notes its failure by the error's `code` or `name`. The message may hold content. */
+  async stage<Result>(name: string, work: () => Result | Promise<Result>): Promise<Result> {
+    try {
+      return await work();
+    } catch (error) {
+      const { code, name: type } = Object(error);
+      this.fail(name, [code, type].find((each) => typeof each === "string" && /^\w{1,64}$/.test(each)) ?? "error");
+      throw error;
+    }
+  }
+
+  /** Waits until this client's puts in the run are answered. */
+  flush(): Promise<void> {
+    return this.#writer.flush(this.id);
+  }
+
+  /** The server lists the artifacts, so those stored before a crash are in the manifest too. */
+  async seal({ final_state, ...ending }: Ending = {}, { signal }: CallOptions = {}): Promise<Manifest> {
+    const state =
+      final_state === undefined ? undefined : await this.put(final_state, { kind: "final_state" }, { signal });
+    await this.flush();
+    this.#endedAt ??= new Date().toISOString();
+    const [before, after] = [this.#options.versions, ending.versions];
+    const failure = ending.failure ?? this.#failure;
+    const body: ManifestRequest = {
+      trace_id: this.#traceId,
+      started_at: ending.ended_at ? undefined : this.#startedAt,
+      ended_at: this.#endedAt,
+      final_state_hash: state?.hash,
+      ...ending,
+      outcome: ending.outcome ?? (failure ? "failure" : "success"),
+      versions: { ...before, ...after, ...(before?.tools && { tools: { ...before.tools, ...after?.tools } }) },
+      usage: { ...Object.fromEntries(this.#usage), ...ending.usage },
+      failure,
+    };
+    return this.#http.call({ method: "PUT", path: ["runs", this.id, "manifest"], body, repeatable: true, signal });
+  }
+
+  /** The sealed manifest, checked against its integrity hash. It needs no grant. */
+  async manifest(options?: CallOptions): Promise<Manifest> {
+    const manifest = await this.#http.get<Manifest>(["runs", this.id, "manifest"], undefined, options);
+    if (await verifyManifest(manifest)) return manifest;
+    throw new StrongroomError("damaged", "The manifest does not match its hash: it was changed after it was sealed.");
+  }
+
+  /** A token with this service's rights in this run only, for a sandboxed agent. */
+  token(request: z.input<typeof RunTokenRequest> = {}, options?: CallOptions): Promise<Token> {
+    return this.#http.ask(["runs", this.id, "tokens"], request, options);
+  }
+
+  artifacts(query?: { kind?: string; limit?: number }, options?: CallOptions): Listing<Artifact> {
+    return this.#http.list(["artifacts"], { ...query, run_id: this.id }, options);
+  }
+
+  /** A tar of what the caller's grants cover. */
+  export(options?: DownloadOptions): Promise<Download> {
+    return openStream(this.#http, ["runs", this.id, "export"], undefined, options);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.flush();
+  }
+}
