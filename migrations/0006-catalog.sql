@@ -36,6 +36,7 @@ create table artifacts (
   -- Keyed hashes. A row with subjects and a trace also links those subjects to that trace.
   subjects text[] collate "C",
   derived_from text[] collate "C",
+  -- The run, which keeps a run's entries together in the index, and the keyed hash of the idempotency key.
   idempotency text collate "C",
   object_id text collate "C" not null,
   codec text not null,
@@ -50,7 +51,7 @@ create index artifacts_by_subject on artifacts using gin (subjects) where subjec
 -- An erasure probes this once for each artifact, and every probe would read the whole of a pending list.
 create index artifacts_by_parent on artifacts using gin (derived_from) with (fastupdate = off)
   where derived_from is not null;
-create unique index artifacts_by_idempotency on artifacts (run_id, idempotency) where idempotency is not null;
+create unique index artifacts_by_idempotency on artifacts (idempotency) where idempotency is not null;
 
 -- What an erasure closed to later uploads. A run or trace is closed to all, or to the one subject named.
 -- A 'subject' fence holds the time of that subject's latest erasure.

@@ -94,6 +94,7 @@ export type ExportIndex = z.infer<typeof ExportIndex>;
 export const ArtifactEvent = EventFields.extend({
   action: z.enum(["artifact.write", "artifact.read", "artifact.list", "artifact.describe"]),
   approver_ids: z.array(z.string()).optional().meta({ description: "Who approved the grant that a read cites." }),
+  head: z.boolean().optional().meta({ description: "Only the headers were read, the digest among them." }),
   range: z.tuple([z.number(), z.number()]).optional().meta({ description: "The first and last byte of a part read." }),
 });
 export type ArtifactEvent = z.infer<typeof ArtifactEvent>;

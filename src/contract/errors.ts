@@ -7,6 +7,7 @@ export const ERROR_TITLES = {
   not_found: "Not found",
   method_not_allowed: "This path does not take that method",
   too_slow: "The request arrived too slowly",
+  aborted: "The caller gave up",
   conflict: "The request conflicts with what is stored",
   idempotency_conflict: "The idempotency key was used for something else",
   erased: "Erased",

@@ -28,8 +28,16 @@ export async function lockTenant(trx: Db, tenant: string): Promise<void> {
   await sql`select pg_advisory_xact_lock(hashtextextended(${tenant}, 1))`.execute(trx);
 }
 
-/** The uploads' side of `lockTenant`. Only a later statement sees what the last exclusive holder committed. */
-export async function shareTenants(trx: Db, tenants: string[]): Promise<void> {
-  await sql`select count(pg_advisory_xact_lock_shared(hashtextextended(name, 1)))
-    from unnest(${tenants.toSorted()}::text[]) name`.execute(trx);
+/**
+ * The uploads' side of `lockTenant`. It never waits, so one tenant holds up no other: it returns the tenants that are
+ * locked. Only a later statement sees what the last exclusive holder committed.
+ */
+export async function shareTenants(trx: Db, tenants: string[]): Promise<Set<string>> {
+  const { rows } = await sql<{ name: string }>`select name from unnest(${tenants}::text[]) name
+    where not pg_try_advisory_xact_lock_shared(hashtextextended(name, 1))`.execute(trx);
+  return new Set(rows.map((row) => row.name));
+}
+
+export async function waitForTenant(db: Db, tenant: string): Promise<void> {
+  await sql`select pg_advisory_xact_lock_shared(hashtextextended(${tenant}, 1))`.execute(db);
 }

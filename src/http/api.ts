@@ -7,7 +7,7 @@ import { MIB } from "../contract/limits.ts";
 import { parse } from "../contract/parse.ts";
 import { authenticate, authenticateOperator, authenticateRecent } from "../identity/authenticate.ts";
 import type { Caller, Origin } from "../identity/caller.ts";
-import { parseJson, readBody, refuseEncoding } from "./body.ts";
+import { bodyOf, collect, parseJson, refuseEncoding } from "./body.ts";
 import { tokenOf } from "./credentials.ts";
 import { describeRoute, type RouteDocs } from "./openapi.ts";
 import { originOf } from "./origin.ts";
@@ -84,6 +84,6 @@ export function createApi(app: OpenAPIHono<Env>, vault: Vault): Api {
 /** Read as JSON whatever the Content-Type, since `curl -d` labels it a form. */
 async function jsonBody({ env: { incoming } }: RequestContext): Promise<unknown> {
   refuseEncoding(incoming);
-  const bytes = await readBody(incoming, MAX_JSON_BYTES);
+  const bytes = await collect(bodyOf(incoming, MAX_JSON_BYTES));
   return bytes.length === 0 ? {} : parseJson(bytes, "body");
 }

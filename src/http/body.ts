@@ -23,13 +23,12 @@ export async function* bodyOf(incoming: IncomingMessage, limit: number): AsyncGe
 }
 
 /** The whole body. `reserve` accounts for each piece before it is kept. */
-export async function readBody(
-  incoming: IncomingMessage,
-  limit: number,
+export async function collect(
+  body: AsyncIterable<Buffer>,
   reserve?: (bytes: number) => Promise<void> | undefined,
 ): Promise<Buffer> {
   const chunks: Buffer[] = [];
-  for await (const chunk of bodyOf(incoming, limit)) {
+  for await (const chunk of body) {
     await reserve?.(chunk.length);
     chunks.push(chunk);
   }

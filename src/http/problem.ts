@@ -9,6 +9,7 @@ export const STATUSES: Record<ErrorCode, number> = {
   not_found: 404,
   method_not_allowed: 405,
   too_slow: 408,
+  aborted: 400,
   conflict: 409,
   idempotency_conflict: 409,
   erased: 410,

@@ -1,0 +1,148 @@
+import { sql } from "kysely";
+import type { Denials } from "../audit/denials.ts";
+import { type ActorEvent, recordAll } from "../audit/record.ts";
+import { selectArtifacts } from "../catalog/state.ts";
+import type { ArtifactRow } from "../catalog/tables.ts";
+import type { ArtifactEvent } from "../contract/artifacts.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { Db } from "../db/database.ts";
+import { loadAccess, type Verdict } from "../grants/access.ts";
+import type { Caller } from "../identity/caller.ts";
+import type { Policy } from "../policy/policy.ts";
+import { createGrouper } from "./group.ts";
+import { type ByteRange, resolveRange } from "./range.ts";
+
+export interface GateDeps {
+  db: Db;
+  policy: Policy;
+  denials: Denials;
+}
+
+/** A request to read artifacts: all of them, or none. */
+export interface Ask {
+  caller: Caller;
+  ids: string[];
+  /** A `Range` header. */
+  range?: string;
+  head?: boolean;
+  /** For a download that is checked again: a read under the grant that it already cited is not recorded twice. */
+  earlier?: Pass[];
+}
+
+/** Leave to open one artifact. Only the gate makes these, and only after the read's event has committed. */
+export interface Pass {
+  row: ArtifactRow;
+  verdict: Extract<Verdict, { allowed: true }>;
+  range?: ByteRange;
+}
+
+export type Gate = (ask: Ask) => Promise<Pass[]>;
+
+const DEADLINE_MS = 6000;
+
+/** Checks caller, grant and artifact by the database's clock, and records the result. Reads share those queries. */
+export function createGate(deps: GateDeps): Gate {
+  const submit = createGrouper<Ask, Pass[] | StrongroomError>({
+    mostInFlight: 4,
+    patienceMs: 10,
+    weigh: (ask) => ask.ids.length / 1000,
+    run: (asks) => withDeadline(judgeAll(deps, asks)),
+  });
+  return async (ask) => {
+    const ruling = await submit(ask);
+    if (ruling instanceof StrongroomError) throw ruling;
+    return ruling;
+  };
+}
+
+async function judgeAll(deps: GateDeps, asks: Ask[]): Promise<(Pass[] | StrongroomError)[]> {
+  const ids = [...new Set(asks.flatMap((ask) => ask.ids))];
+  const callers = new Map(asks.map(({ caller }) => [`${caller.credential_id} ${caller.run_id}`, caller]));
+  const [rows, judges] = await Promise.all([
+    selectArtifacts(deps.db).where(sql<boolean>`id = any (${ids})`).execute(),
+    loadAccess(deps.db, deps.policy, [...callers.values()]),
+  ]);
+  const rowOf = new Map(rows.map((row) => [row.id, row]));
+  const judgeOf = new Map([...callers.keys()].map((key, index) => [key, judges[index]]));
+
+  const events: ActorEvent[] = [];
+  const rulings = asks.map((ask) => {
+    const { caller } = ask;
+    const judge = judgeOf.get(`${caller.credential_id} ${caller.run_id}`) as (row: ArtifactRow) => Verdict;
+    const passes: Pass[] = [];
+    for (const id of ask.ids) {
+      const found = rowOf.get(id);
+      const row = found?.tenant === caller.tenant ? found : undefined;
+      const ruling = rule(row, judge, ask.range);
+      if (!(ruling instanceof StrongroomError)) {
+        passes.push(ruling);
+        continue;
+      }
+      const event = deniedEvent(row, ruling, deps.policy);
+      if (deps.denials.admit(caller, event)) events.push({ actor: caller, event: { ...event, outcome: "denied" } });
+      return ruling;
+    }
+    for (const event of readEvents(ask, passes, deps.policy)) events.push({ actor: caller, event });
+    return passes;
+  });
+  await recordAll(deps.db, events);
+  return rulings;
+}
+
+function rule(
+  row: ArtifactRow | undefined,
+  judge: (row: ArtifactRow) => Verdict,
+  header?: string,
+): Pass | StrongroomError {
+  if (!row) return new StrongroomError("not_found", "There is no such artifact.");
+  if (row.state !== "stored") return new StrongroomError(row.state, `This artifact is ${row.state}.`);
+  const verdict = judge(row);
+  if (!verdict.allowed) {
+    const { message, reason_code, request } = verdict;
+    return new StrongroomError("forbidden", message, { reason_code, request });
+  }
+  const range = resolveRange(header, row.size);
+  return range instanceof StrongroomError ? range : { row, verdict, range };
+}
+
+function deniedEvent(row: ArtifactRow | undefined, { code, facts }: StrongroomError, policy: Policy): ArtifactEvent {
+  return {
+    action: "artifact.read",
+    artifact_ids: row && [row.id],
+    run_ids: row && [row.run_id],
+    reason_code: facts.reason_code ?? code,
+    policy_version: policy.version,
+  };
+}
+
+/** One event for each grant and run, naming every artifact. */
+function readEvents({ head, earlier }: Ask, passes: Pass[], policy: Policy): Iterable<ArtifactEvent> {
+  const events = new Map<string, ArtifactEvent & { artifact_ids: string[] }>();
+  for (const [index, { row, verdict, range }] of passes.entries()) {
+    if (earlier && earlier[index]?.verdict.grant_id === verdict.grant_id) continue;
+    const { grant_id, approver_ids, reason_code } = verdict;
+    const key = `${grant_id} ${row.run_id}`;
+    if (events.get(key)?.artifact_ids.push(row.id)) continue;
+    events.set(key, {
+      action: "artifact.read",
+      artifact_ids: [row.id],
+      run_ids: [row.run_id],
+      grant_id,
+      approver_ids,
+      reason_code,
+      policy_version: policy.version,
+      range,
+      head,
+    });
+  }
+  return events.values();
+}
+
+/** Fails closed even where the database's own timeouts cannot be heard. */
+function withDeadline<T>(work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const late = (): void => reject(new StrongroomError("unavailable", "The read could not be recorded. Try again."));
+    const timer = setTimeout(late, DEADLINE_MS);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

@@ -1,0 +1,133 @@
+import { selectArtifacts } from "../catalog/state.ts";
+import type { ArtifactRow } from "../catalog/tables.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import { MIB } from "../contract/limits.ts";
+import { loadAccess } from "../grants/access.ts";
+import type { Caller } from "../identity/caller.ts";
+import { isPack, packKey } from "./layout.ts";
+import { type ReadDeps, type Released, release } from "./release.ts";
+import { getStored } from "./stored.ts";
+import { createWatch, type Watch } from "./watch.ts";
+
+export type Selection = ({ run_id: string } | { trace_id: string }) & { kinds?: string[] };
+
+export interface Reading {
+  /** In the order of commit. Each is recorded shortly before it is opened. */
+  artifacts: AsyncIterable<Released>;
+  /** What the caller's grants do not cover, or is gone. */
+  omitted: { artifact_id: string; reason_code: string }[];
+  /** The bytes of content that `artifacts` will yield. */
+  size: number;
+  /** The caller closes it when the last byte has left. */
+  watch: Watch;
+}
+
+const MAX_ARTIFACTS = 250_000;
+const PAGE_ROWS = 5000;
+/** The log runs ahead of the bytes sent by no more than this. */
+const STEP_ARTIFACTS = 1000;
+const STEP_BYTES = 16 * MIB;
+const PACKS_AHEAD = 8;
+
+type Place = Pick<ArtifactRow, "id" | "size" | "object_id" | "object_offset" | "stored_length">;
+
+/** Reads all of a run or trace that the caller's grants cover. If they cover nothing, it fails as one read would. */
+export async function readMany(deps: ReadDeps, caller: Caller, selection: Selection): Promise<Reading> {
+  const { covered, omitted } = await survey(deps, caller, selection);
+  if (covered.length === 0) {
+    const refused = omitted.find(({ reason_code }) => !["erased", "expired"].includes(reason_code)) ?? omitted[0];
+    if (!refused) throw new StrongroomError("not_found", "Nothing is stored for this run or trace.");
+    await deps.gate({ caller, ids: [refused.artifact_id] });
+    throw new StrongroomError("unavailable", "Your access has just changed. Try again.");
+  }
+  const watch = createWatch(deps.gate);
+  async function* artifacts(): AsyncGenerator<Released> {
+    const fetchPacked = packReader(deps, covered);
+    for (const ids of steps(covered)) {
+      for (const pass of await watch.pass({ caller, ids })) yield release(deps, pass, watch, fetchPacked);
+    }
+  }
+  return { artifacts: artifacts(), omitted, size: covered.reduce((sum, place) => sum + place.size, 0), watch };
+}
+
+/** Sorts the selection into covered and not. This opens nothing: the gate still judges each artifact. */
+async function survey(
+  { db, policy }: ReadDeps,
+  caller: Caller,
+  selection: Selection,
+): Promise<{ covered: Place[]; omitted: Reading["omitted"] }> {
+  const [judge] = await loadAccess(db, policy, [caller]);
+  let query = selectArtifacts(db).where("tenant", "=", caller.tenant).orderBy("seq").limit(PAGE_ROWS);
+  query =
+    "run_id" in selection ? query.where("run_id", "=", selection.run_id) : query.where("trace_id", "=", selection.trace_id);
+  if (selection.kinds) query = query.where("kind", "in", selection.kinds);
+
+  const covered: Place[] = [];
+  const omitted: Reading["omitted"] = [];
+  for (let after: number | undefined = 0; judge && after !== undefined; ) {
+    const rows: ArtifactRow[] = await query.where("seq", ">", after).execute();
+    for (const row of rows) {
+      const { id, size, object_id, object_offset, stored_length } = row;
+      const verdict = row.state === "stored" ? judge(row) : { allowed: false, reason_code: row.state };
+      if (verdict.allowed) covered.push({ id, size, object_id, object_offset, stored_length });
+      else omitted.push({ artifact_id: id, reason_code: verdict.reason_code });
+    }
+    if (covered.length + omitted.length > MAX_ARTIFACTS) {
+      throw new StrongroomError("too_large", `That is over ${MAX_ARTIFACTS} artifacts. Ask for one kind at a time.`);
+    }
+    after = rows[PAGE_ROWS - 1]?.seq;
+  }
+  return { covered, omitted };
+}
+
+function* steps(places: Place[]): Generator<string[]> {
+  let ids: string[] = [];
+  let bytes = 0;
+  for (const { id, size } of places) {
+    if (ids.length === STEP_ARTIFACTS || (ids.length > 0 && bytes + size > STEP_BYTES)) {
+      yield ids;
+      ids = [];
+      bytes = 0;
+    }
+    ids.push(id);
+    bytes += size;
+  }
+  yield ids;
+}
+
+interface Extent {
+  id: string;
+  order: number;
+  start: number;
+  end: number;
+  unread: number;
+  bytes?: Promise<Buffer>;
+}
+
+/** Fetches the needed stretch of each pack once, a few packs ahead, and lets it go after its last artifact. */
+function packReader({ objects }: ReadDeps, places: Place[]): (row: ArtifactRow) => Promise<Buffer> {
+  const extents = new Map<string, Extent>();
+  for (const { object_id: id, object_offset: start, stored_length } of places) {
+    if (!isPack(id)) continue;
+    const extent = extents.get(id) ?? { id, order: extents.size, start, end: start, unread: 0 };
+    extent.start = Math.min(extent.start, start);
+    extent.end = Math.max(extent.end, start + stored_length);
+    extent.unread++;
+    extents.set(id, extent);
+  }
+  const inOrder = [...extents.values()];
+  let fetched = 0;
+
+  return async (row) => {
+    const extent = extents.get(row.object_id) as Extent;
+    for (const next of inOrder.slice(fetched, extent.order + PACKS_AHEAD)) {
+      next.bytes = getStored(objects, packKey(next.id), next.start, next.end - next.start);
+      // It is awaited at its turn. Until then its failure must not count as unhandled.
+      next.bytes.catch(() => {});
+      fetched++;
+    }
+    const bytes = (await extent.bytes) as Buffer;
+    if (--extent.unread === 0) extent.bytes = undefined;
+    return bytes.subarray(row.object_offset - extent.start, row.object_offset - extent.start + row.stored_length);
+  };
+}

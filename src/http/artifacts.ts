@@ -1,0 +1,101 @@
+import { z } from "zod";
+import { describeArtifact, listArtifacts } from "../catalog/metadata.ts";
+import { lastCheckpoint } from "../content/checkpoint.ts";
+import { exportRun } from "../content/export.ts";
+import { readArtifact } from "../content/release.ts";
+import { Artifact, ArtifactQuery } from "../contract/artifacts.ts";
+import { Id, pageOf, RunId, Slug } from "../contract/fields.ts";
+import type { Api, Call } from "./api.ts";
+import { sendDownload } from "./download.ts";
+import type { Vault } from "./vault.ts";
+
+const ById = z.object({ id: Id });
+const ByRun = z.object({ run_id: RunId });
+const RangeHeader = z.object({ Range: z.string().optional() });
+
+export function artifactRoutes(api: Api, vault: Vault): void {
+  async function sendArtifact({ caller, origin, c }: Call<"recent", unknown, unknown, unknown>, id: string): Promise<Response> {
+    const { method, headers } = c.env.incoming;
+    // An artifact never changes, but "the last checkpoint" does: a range of another version is not served.
+    const current = (headers["if-range"] ?? `"${id}"`) === `"${id}"`;
+    const options = method === "HEAD" ? { head: true } : { range: current ? headers.range : undefined };
+    const { artifact, sha256, range, content, watch } = await readArtifact(vault, caller, id, options);
+    return sendDownload(
+      { c, origin, log: vault.log },
+      {
+        content,
+        watch,
+        status: range ? 206 : 200,
+        contentType: artifact.content_type ?? "application/octet-stream",
+        filename: id,
+        headers: {
+          "content-length": String(range ? range[1] - range[0] + 1 : artifact.size),
+          "repr-digest": `sha-256=:${sha256.toString("base64")}:`,
+          "accept-ranges": "bytes",
+          "artifact-id": id,
+          etag: `"${id}"`,
+          ...(range && { "content-range": `bytes ${range[0]}-${range[1]}/${artifact.size}` }),
+        },
+      },
+    );
+  }
+
+  api.route(
+    {
+      method: "get",
+      path: "/v1/artifacts",
+      summary: "List the artifacts of a run or trace, in order",
+      query: ArtifactQuery,
+      answer: pageOf(Artifact),
+    },
+    ({ caller, query }) => listArtifacts(vault, caller, query),
+  );
+
+  api.route(
+    { method: "get", path: "/v1/artifacts/{id}", summary: "Describe an artifact", params: ById, answer: Artifact },
+    ({ caller, params }) => describeArtifact(vault, caller, params.id),
+  );
+
+  api.route(
+    {
+      method: "get",
+      path: "/v1/artifacts/{id}/content",
+      summary: "Read an artifact, under a grant",
+      description: "The read is recorded before the first byte. HEAD and one Range work too.",
+      auth: "recent",
+      params: ById,
+      headers: RangeHeader,
+      produces: ["*/*"],
+    },
+    (call) => sendArtifact(call, call.params.id),
+  );
+
+  api.route(
+    {
+      method: "get",
+      path: "/v1/runs/{run_id}/checkpoint",
+      summary: "Read back your last checkpoint in a run",
+      params: ByRun,
+      headers: RangeHeader,
+      produces: ["*/*"],
+    },
+    async (call) => sendArtifact(call, await lastCheckpoint(vault, call.caller, call.params.run_id)),
+  );
+
+  api.route(
+    {
+      method: "get",
+      path: "/v1/runs/{run_id}/export",
+      summary: "Export what your grants cover in a run",
+      description: "A tar of the artifacts, in order, and last index.json.",
+      params: ByRun,
+      query: z.strictObject({ kind: Slug.optional() }),
+      produces: ["application/x-tar"],
+    },
+    async ({ caller, params, query, origin, c }) => {
+      const tar = await exportRun(vault, caller, params.run_id, query.kind);
+      const filename = `${params.run_id.replace(/[^\w-]/g, "_")}.tar`;
+      return sendDownload({ c, origin, log: vault.log }, { ...tar, contentType: "application/x-tar", filename });
+    },
+  );
+}

@@ -1,0 +1,73 @@
+import type { ServerResponse } from "node:http";
+import { TLSSocket } from "node:tls";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import type { Released } from "../content/release.ts";
+import type { Watch } from "../content/watch.ts";
+import { baseHeaders, type FailedCall, noteFailure } from "./respond.ts";
+
+export interface Download extends Pick<Released, "content"> {
+  watch: Watch;
+  status?: number;
+  contentType: string;
+  filename: string;
+  headers?: Record<string, string>;
+}
+
+/** Sends released content. It is always an attachment in a sandbox, and is cut off when its access ends. */
+export async function sendDownload(call: FailedCall, download: Download): Promise<Response> {
+  const { incoming, outgoing } = call.c.env;
+  const { content, watch, status = 200 } = download;
+  const headers = {
+    ...baseHeaders(call.origin, download.contentType),
+    "content-disposition": `attachment; filename="${download.filename}"`,
+    "content-security-policy": "sandbox; default-src 'none'",
+    ...download.headers,
+  };
+  if (incoming.method === "HEAD" || outgoing.destroyed) {
+    watch.close();
+    return new Response(null, { status, headers });
+  }
+  outgoing.once("close", watch.close);
+  watch.onEnd(() => outgoing.headersSent && cutOff(outgoing));
+  if (Buffer.isBuffer(content)) {
+    outgoing.writeHead(status, headers).end(content);
+    return RESPONSE_ALREADY_SENT;
+  }
+  try {
+    for await (const chunks of content) {
+      // The status waits for the first bytes, so that a failure before them is still a proper error.
+      if (!outgoing.headersSent) outgoing.writeHead(status, headers);
+      if (!(await write(outgoing, chunks))) break;
+    }
+    outgoing.end();
+  } catch (error) {
+    if (!outgoing.headersSent) throw error;
+    noteFailure(error, call);
+    cutOff(outgoing);
+  }
+  return RESPONSE_ALREADY_SENT;
+}
+
+/** Resolves once there is room for more, or to false if the client has gone. */
+async function write(outgoing: ServerResponse, chunks: Buffer[]): Promise<boolean> {
+  outgoing.cork();
+  for (const chunk of chunks) outgoing.write(chunk);
+  outgoing.uncork();
+  if (outgoing.writableNeedDrain) {
+    await new Promise<void>((resolve) => {
+      const done = (): void => {
+        outgoing.off("drain", done).off("close", done);
+        resolve();
+      };
+      outgoing.on("drain", done).on("close", done);
+    });
+  }
+  return !outgoing.destroyed;
+}
+
+/** A reset also discards what the kernel has yet to send. Node cannot reset a TLS socket. */
+function cutOff(outgoing: ServerResponse): void {
+  const { socket } = outgoing;
+  if (socket && !socket.destroyed && !(socket instanceof TLSSocket)) socket.resetAndDestroy();
+  else outgoing.destroy();
+}

@@ -1,0 +1,115 @@
+import type { IncomingMessage } from "node:http";
+import { z } from "zod";
+import { authorizeUploads, type Upload, storeArtifacts, storeStream } from "../content/store.ts";
+import { ArtifactMeta, Batch, BatchItem, BatchResults, ContentType, Reference } from "../contract/artifacts.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import { MAX_BATCH_BYTES, MAX_BATCH_ITEMS } from "../contract/limits.ts";
+import { parse } from "../contract/parse.ts";
+import type { Api } from "./api.ts";
+import { bodyOf, parseJson, collect, refuseEncoding } from "./body.ts";
+import { checkDigest } from "./digest.ts";
+import { toProblem } from "./problem.ts";
+import type { Vault } from "./vault.ts";
+
+const UploadHeaders = z.object({
+  "Artifact-Meta": z.string().meta({ description: "An ArtifactMeta, as JSON in UTF-8 or with \\u escapes." }),
+  "Content-Digest": z.string().optional().meta({ description: "RFC 9530. sha-256 and sha-512 are verified." }),
+});
+
+/** Items are checked one by one, so that a bad one fails alone. */
+const LooseBatch = z.strictObject({ artifacts: z.array(z.unknown()) });
+
+export function uploadRoutes(api: Api, vault: Vault): void {
+  api.route(
+    {
+      method: "post",
+      path: "/v1/artifacts",
+      summary: "Store one artifact of any size",
+      auth: "recent",
+      headers: UploadHeaders,
+      consumes: { "*/*": undefined },
+      status: 201,
+      answer: Reference,
+    },
+    ({ caller, c }) => {
+      const { incoming } = c.env;
+      refuseEncoding(incoming);
+      const type = incoming.headers["content-type"];
+      return storeStream(vault, caller, {
+        meta: metaOf(incoming),
+        content_type: type ? parse(ContentType, type, "Content-Type") : undefined,
+        body: checkDigest(incoming, bodyOf(incoming, vault.maxArtifactBytes)),
+      });
+    },
+  );
+
+  api.route(
+    {
+      method: "post",
+      path: "/v1/artifacts/batch",
+      summary: "Store many small artifacts, in order",
+      description: "Each result is a reference or a problem. A refused item fails no other.",
+      auth: "recent",
+      consumes: { "application/json": Batch },
+      answer: BatchResults,
+    },
+    async ({ caller, origin, c }) => {
+      const { incoming } = c.env;
+      refuseEncoding(incoming);
+      await authorizeUploads(vault, caller);
+      const reservation = vault.writer.budget.open(caller.tenant);
+      try {
+        const body = checkDigest(incoming, bodyOf(incoming, MAX_BATCH_BYTES));
+        const items = itemsOf(await collect(body, reservation.grow), vault.maxArtifactBytes);
+        const uploads = items.filter((item): item is Upload => !(item instanceof StrongroomError));
+        const stored = (await storeArtifacts(vault, caller, uploads)).values();
+        const outcomes = items.map((item) => (item instanceof StrongroomError ? item : stored.next().value));
+        return {
+          results: outcomes.map((outcome) =>
+            outcome instanceof StrongroomError ? { error: toProblem(outcome, origin.request_id) } : (outcome as Reference),
+          ),
+        };
+      } finally {
+        reservation.close();
+      }
+    },
+  );
+}
+
+function metaOf({ headers }: IncomingMessage): ArtifactMeta {
+  const header = headers["artifact-meta"];
+  if (typeof header !== "string") {
+    const message = 'Artifact-Meta: this header is required, for example {"run_id":"run_1","kind":"prompt"}.';
+    throw new StrongroomError("invalid", message, { field: "Artifact-Meta" });
+  }
+  // Node reads a header's bytes as Latin-1.
+  return parse(ArtifactMeta, parseJson(Buffer.from(header, "latin1"), "Artifact-Meta"), "Artifact-Meta");
+}
+
+function itemsOf(body: Buffer, maxBytes: number): (Upload | StrongroomError)[] {
+  const { artifacts } = parse(LooseBatch, parseJson(body, "body"), "body");
+  if (artifacts.length > MAX_BATCH_ITEMS) {
+    const message = `artifacts: a batch holds at most ${MAX_BATCH_ITEMS}. Split it.`;
+    throw new StrongroomError("too_large", message, { field: "artifacts" });
+  }
+  return artifacts.map((input) => {
+    try {
+      const item = parse(BatchItem, input, "item");
+      const bytes = item.base64 === undefined ? Buffer.from(item.text ?? "") : decodeBase64(item.base64);
+      if (bytes.length > maxBytes) return new StrongroomError("too_large", `An artifact is at most ${maxBytes} bytes.`);
+      return { meta: item, content_type: item.content_type, bytes };
+    } catch (error) {
+      if (error instanceof StrongroomError) return error;
+      throw error;
+    }
+  });
+}
+
+/** Node skips what it cannot decode, so the result must encode back to the input, line breaks and padding aside. */
+function decodeBase64(text: string): Buffer {
+  const bytes = Buffer.from(text, "base64");
+  if (bytes.toString("base64") === text) return bytes;
+  const urlSafe = text.replace(/\s/g, "").replace(/={1,2}$/, "").replaceAll("+", "-").replaceAll("/", "_");
+  if (bytes.toString("base64url") === urlSafe) return bytes;
+  throw new StrongroomError("invalid", "base64: is not base64. Send plain text as text.", { field: "base64" });
+}
