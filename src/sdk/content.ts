@@ -56,6 +56,10 @@ export function bytesHeld(parcel: Parcel): number {
   return "item" in parcel ? parcel.item.length : parcel.meta.length + parcel.source.bytesHeld;
 }
 
+export function discard(parcel: Parcel | undefined): void {
+  if (parcel && "source" in parcel) parcel.source.close();
+}
+
 function packText(text: string, labels: string, type: string): Parcel {
   if (text.length > LARGEST_BATCHED || !text.isWellFormed()) return packBytes(encodeText(text), labels, type);
   return toItem(labels, type, `"text":${JSON.stringify(text)}`);

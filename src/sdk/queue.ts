@@ -99,11 +99,14 @@ export function createQueue(settings: Settings): Queue {
     const now = performance.now();
     const failing = new Set<string>();
     let pause = 0;
-    outcomes.forEach((outcome, index) => {
+    for (const [index, outcome] of outcomes.entries()) {
       const put = load.puts[index] as Put;
       const lane = lanes.of(put.run);
-      if (!lane?.puts.has(put)) return;
-      if (!(outcome instanceof StrongroomError && isTransient(outcome))) return settle(put, outcome);
+      if (!lane?.puts.has(put)) continue;
+      if (!(outcome instanceof StrongroomError && isTransient(outcome))) {
+        settle(put, outcome);
+        continue;
+      }
 
       // The period counts from the run's first failure, so that a long queue does not wait it out batch by batch.
       failing.add(put.run);
@@ -112,7 +115,7 @@ export function createQueue(settings: Settings): Queue {
       if (put.parcel && "source" in put.parcel && !put.parcel.source.canReplay()) settle(put, spentStream(outcome));
       else if (delay === undefined) settle(put, outcome);
       else pause = Math.max(pause, delay);
-    });
+    }
     for (const lane of load.lanes) if (!failing.has(lane.run)) lane.failingSince = undefined;
     return pause;
   }

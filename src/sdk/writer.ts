@@ -2,7 +2,7 @@ import type { Reference } from "../contract/artifacts.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { MAX_BATCH_ITEMS } from "../contract/limits.ts";
 import { aborted, onAbort } from "./abort.ts";
-import { bytesHeld, type Content, type Parcel, type PutMeta, snapshot, toParcel } from "./content.ts";
+import { bytesHeld, type Content, discard, type Parcel, type PutMeta, snapshot, toParcel } from "./content.ts";
 import { asFailure } from "./failures.ts";
 import { createQueue, type Outcome, type Put } from "./queue.ts";
 import type { Progress } from "./send.ts";
@@ -41,7 +41,12 @@ export function createWriter(settings: Settings): Writer {
   let keysUsed = 0;
   let queuedBytes = 0;
 
-  function put(content: Content, meta: PutMeta, options: PutOptions = {}, onStored?: (stored: Reference) => void) {
+  function put(
+    content: Content,
+    meta: PutMeta,
+    options: PutOptions = {},
+    onStored?: (stored: Reference) => void,
+  ): Promise<Reference> {
     const promise = new WatchedPromise<Reference>(settings.onError);
     const { signal, onProgress } = options;
     let held = 0;
@@ -54,21 +59,24 @@ export function createWriter(settings: Settings): Writer {
     }
 
     function onSettled(outcome: Outcome): void {
-      if (entry.parcel && "source" in entry.parcel) entry.parcel.source.close();
+      discard(entry.parcel);
       entry.parcel = undefined;
       open.delete(entry);
       hold(0);
       unwatch?.();
-      if (outcome instanceof StrongroomError) return promise.reject(outcome);
-      onStored?.(outcome);
-      promise.resolve(outcome);
+      if (outcome instanceof StrongroomError) promise.reject(outcome);
+      else {
+        onStored?.(outcome);
+        promise.resolve(outcome);
+      }
     }
 
     function fill(parcel: Parcel): void {
-      if (!open.has(entry)) return "source" in parcel ? parcel.source.close() : undefined;
-      entry.parcel = parcel;
-      hold(OVERHEAD_BYTES + bytesHeld(parcel));
-      queue.wake(entry);
+      if (open.has(entry)) {
+        entry.parcel = parcel;
+        hold(OVERHEAD_BYTES + bytesHeld(parcel));
+        queue.wake(entry);
+      } else discard(parcel);
     }
 
     const entry: Put = {
