@@ -1,4 +1,4 @@
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import type { AuditEvent } from "../contract/events.ts";
 import type { Db } from "../db/database.ts";
 import type { Span } from "../proofs/merkle.ts";
@@ -40,6 +40,19 @@ export async function* search(db: Db, log: LogRow, selection: Selection, scan: S
         .filter(({ event }) => matches(event));
     }
   }
+}
+
+/** A query for each entry that may name a grant, queued ones too, for joining the log with other tables. */
+export function entriesOfGrant(tenant: string, grantId: string): RawBuilder<{ entry: string }> {
+  const indexed = sql`(select sealed - sealed % ${TILE_SIZE} from audit_logs where tenant = ${tenant})`;
+  return sql`
+    select (select entry from audit_entries where tenant = ${tenant} and index = tile * ${TILE_SIZE} + place) as entry
+    from audit_terms, generate_series(0, ${TILE_SIZE - 1}::int) place
+    where term = ${termOf("grant_id", grantId)} and tenant = ${tenant} and (mask >> place) & 1 = 1
+    union all
+    select entry from audit_entries where tenant = ${tenant} and index >= ${indexed} and strpos(entry, ${grantId}) > 0
+    union all
+    select entry from audit_queue where tenant = ${tenant} and strpos(entry, ${grantId}) > 0`;
 }
 
 /** The indexes that may match: from the index for complete tiles, and by looking at the few entries after them. */

@@ -54,6 +54,7 @@ export interface Extension {
 export function verifyExtends({ key, previous, checkpoint, proof }: Extension): Checkpoint {
   const older = openCheckpoint(previous, key);
   const newer = openCheckpoint(checkpoint, key);
+  if (older.size === 0) return newer;
   if (!provesConsistency(headOf(older), headOf(newer), decodeProof(proof))) throw notAnExtension(older, newer);
   return newer;
 }

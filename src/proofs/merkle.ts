@@ -91,12 +91,12 @@ export function provesInclusion(head: TreeHead, index: number, leaf: Buffer, pro
   return steps !== undefined && climb(leaf, index, steps).equals(head.root);
 }
 
+/** As in the RFC, there is no proof from an empty tree. */
 export function provesConsistency(older: TreeHead, newer: TreeHead, proof: readonly Buffer[]): boolean {
-  if (!isCount(older.size) || !isCount(newer.size) || older.size > newer.size) return false;
+  if (!isCount(older.size) || !isCount(newer.size) || older.size === 0 || older.size > newer.size) return false;
   const steps = pair(consistencyPath(older.size, newer.size), proof);
   if (!steps) return false;
   if (older.size === newer.size) return older.root.equals(newer.root);
-  if (older.size === 0) return older.root.equals(joinSubtrees([]));
   const last = older.size - 1;
   const seed = (steps[0]?.end === older.size && steps.shift()?.hash) || older.root;
   if (seed.length !== HASH_BYTES) return false;
