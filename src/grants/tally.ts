@@ -56,7 +56,8 @@ function readsUnder({ tenant, id }: GrantRow): RawBuilder<{ id: string; time: st
   return sql`
     select jsonb_array_elements_text(event -> 'artifact_ids') collate "C" as id, event ->> 'time' as time
     from (select entry::jsonb as event from (${entriesOfGrant(tenant, id)}) entries offset 0) events
-    where event ->> 'action' = 'artifact.read' and event ->> 'outcome' = 'allowed' and event ->> 'grant_id' = ${id}`;
+    where event ->> 'action' = 'artifact.read' and event ->> 'outcome' = 'allowed' and event ->> 'grant_id' = ${id}
+      and event ->> 'head' is distinct from 'true'`;
 }
 
 function entriesOfGrant(tenant: string, id: string): RawBuilder<{ entry: string }> {

@@ -9,62 +9,78 @@ import {
   RESOURCE_TYPES,
 } from "./policy.ts";
 
-const UNDER_ROLE = new Set<Permission>(["grant.request", "grant.emergency", "artifact.read"]);
-const NOT_PERMITTED: Decision = { allowed: false, reason_code: "not_permitted" };
-
-export function cedarRequest(
-  { tenant = "", name, type, roles }: PolicyPrincipal,
-  permission: Permission,
-  { kind = "", sensitivity = "internal", role = "" }: PolicyResource,
-): Omit<cedar.StatefulAuthorizationCall, "preparsedPolicySetId"> {
-  const principal = { type: "Principal", id: name };
-  const resource = { type: RESOURCE_TYPES[permission], id: "" };
-  const attrs = { Artifact: { kind, sensitivity }, Grant: { sensitivity }, Vault: {} }[resource.type];
-  return {
-    principal,
-    action: { type: "Action", id: permission },
-    resource,
-    context: UNDER_ROLE.has(permission) ? { role: { __entity: { type: "Role", id: role } } } : {},
-    entities: [
-      { uid: principal, attrs: { tenant, name, type }, parents: roles.map((id) => ({ type: "Role", id })) },
-      { uid: resource, attrs: attrs as cedar.Context, parents: [] },
-    ],
-  };
+/** Rules that have passed validation. Cedar keeps them parsed under `name`. */
+export interface Rules {
+  name: string;
+  policies: cedar.PolicySet;
 }
 
-/** Decides by the rules that `compileRules` left under `name`. A decision depends on its arguments alone. */
-export function createDecide(name: string): Policy["decide"] {
+const ATTRIBUTES = { Artifact: ["kind", "sensitivity"], Grant: ["sensitivity"], Vault: [] } as const;
+const UNDER_ROLE = new Set<Permission>(["grant.request", "grant.emergency", "artifact.read"]);
+
+const NOT_PERMITTED: Decision = { allowed: false, reason_code: "not_permitted" };
+const DEPENDS: Decision = { allowed: true, reason_code: "depends_on_resource" };
+/** Cedar skips a rule that fails, even a `forbid`. Here that refuses. */
+const FAILED: Decision = { allowed: false, reason_code: "policy_error" };
+
+/** A decision depends on its arguments alone, so it is remembered. */
+export function createDecide(rules: Rules): Policy["decide"] {
   const remembered = new LRUCache<string, Decision>({ max: 20_000 });
-
-  const evaluate = (principal: PolicyPrincipal, permission: Permission, resource: PolicyResource): Decision => {
-    const request = cedarRequest(principal, permission, resource);
-    const answer = cedar.statefulIsAuthorized({ ...request, preparsedPolicySetId: name });
-    // Cedar skips a rule that fails, even a `forbid`.
-    if (answer.type === "failure" || answer.response.diagnostics.errors.length > 0) {
-      return { allowed: false, reason_code: "policy_error" };
-    }
-    const [rule] = answer.response.diagnostics.reason.sort();
-    return rule === undefined ? NOT_PERMITTED : { allowed: answer.response.decision === "allow", reason_code: rule };
-  };
-
-  const decide = (principal: PolicyPrincipal, permission: Permission, resource: PolicyResource): Decision => {
-    if (!UNDER_ROLE.has(permission)) return evaluate(principal, permission, resource);
-    const decisions = principal.roles
-      .filter((role) => role === (resource.role ?? role))
-      .map((role) => evaluate(principal, permission, { ...resource, role }));
-    return decisions.find(({ allowed }) => allowed) ?? decisions[0] ?? NOT_PERMITTED;
-  };
-
   return (principal, permission, resource = {}) => {
-    const { tenant = "", type, roles } = principal;
+    const { tenant = "", type, roles, name } = principal;
     const { kind = "", sensitivity = "", role = "" } = resource;
     // Only the name may hold a space, and it comes last.
-    const key = `${permission} ${kind} ${sensitivity} ${role} ${tenant} ${type} ${roles} ${principal.name}`;
+    const key = `${permission} ${kind} ${sensitivity} ${role} ${tenant} ${type} ${roles} ${name}`;
     let decision = remembered.get(key);
     if (decision === undefined) {
-      decision = decide(principal, permission, resource);
+      decision = decide(rules, principal, permission, resource);
       remembered.set(key, decision);
     }
     return decision;
   };
+}
+
+function decide(rules: Rules, principal: PolicyPrincipal, permission: Permission, resource: PolicyResource): Decision {
+  const known = ATTRIBUTES[RESOURCE_TYPES[permission]].every((attribute) => resource[attribute] !== undefined);
+  const roles = UNDER_ROLE.has(permission) ? principal.roles.filter((held) => held === (resource.role ?? held)) : [""];
+  const decisions = roles.map((role) =>
+    (known ? evaluate : evaluatePartly)(rules, cedarRequest(principal, permission, { ...resource, role })),
+  );
+  return decisions.find(({ allowed }) => allowed) ?? decisions[0] ?? NOT_PERMITTED;
+}
+
+type Request = Omit<cedar.StatefulAuthorizationCall, "preparsedPolicySetId">;
+
+export function cedarRequest(principal: PolicyPrincipal, permission: Permission, resource: PolicyResource): Request {
+  const { tenant = "", name, type, roles } = principal;
+  const who = { type: "Principal", id: name };
+  const what = { type: RESOURCE_TYPES[permission], id: "" };
+  const attributes = ATTRIBUTES[what.type].map((arg) => [arg, resource[arg] ?? { __extn: { fn: "unknown", arg } }]);
+  return {
+    principal: who,
+    action: { type: "Action", id: permission },
+    resource: what,
+    context: UNDER_ROLE.has(permission) ? { role: { __entity: { type: "Role", id: resource.role ?? "" } } } : {},
+    entities: [
+      { uid: who, attrs: { tenant, name, type }, parents: roles.map((id) => ({ type: "Role", id })) },
+      { uid: what, attrs: Object.fromEntries(attributes), parents: [] },
+    ],
+  };
+}
+
+function evaluate({ name }: Rules, request: Request): Decision {
+  const answer = cedar.statefulIsAuthorized({ ...request, preparsedPolicySetId: name });
+  if (answer.type === "failure" || answer.response.diagnostics.errors.length > 0) return FAILED;
+  return decisionBy(answer.response.decision, answer.response.diagnostics.reason);
+}
+
+function evaluatePartly({ policies }: Rules, request: Request): Decision {
+  const answer = cedar.isAuthorizedPartial({ ...request, policies });
+  if (answer.type === "failure" || answer.response.errored.length > 0) return FAILED;
+  const { decision, mustBeDetermining } = answer.response;
+  return decision === null ? DEPENDS : decisionBy(decision, mustBeDetermining);
+}
+
+function decisionBy(decision: cedar.Decision, rules: string[]): Decision {
+  return { allowed: decision === "allow", reason_code: rules.sort()[0] ?? NOT_PERMITTED.reason_code };
 }

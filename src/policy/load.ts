@@ -24,12 +24,13 @@ export async function loadPolicy(dir: string = PACKAGED_POLICY_DIR): Promise<Pol
 
   const files = JSON.stringify(sources.map(({ path, text }) => [basename(path), text]));
   const version = createHash("sha256").update(files).digest("hex").slice(0, 16);
+  const compiled = compileRules(version, need("schema.cedarschema"), rules);
   return {
     version,
     sensitivities: parseYaml(need("sensitivities.yaml"), SensitivityTable),
     grants: parseYaml(need("grants.yaml"), GrantClockTable),
-    roles: compileRules(version, need("schema.cedarschema"), rules),
-    decide: createDecide(version),
+    roles: compiled.roles,
+    decide: createDecide(compiled),
   };
 }
 

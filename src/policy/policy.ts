@@ -30,7 +30,7 @@ export interface PolicyPrincipal {
   roles: readonly string[];
 }
 
-/** What is left out is taken at its mildest, so a question with no resource asks "may they at all?". */
+/** What is left out is unknown: the answer is then to "may they at all?", and the act itself must ask again. */
 export interface PolicyResource {
   kind?: string;
   sensitivity?: Sensitivity;

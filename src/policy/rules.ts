@@ -1,6 +1,6 @@
 import * as cedar from "@cedar-policy/cedar-wasm/nodejs";
 import { Slug } from "../contract/fields.ts";
-import { cedarRequest } from "./decide.ts";
+import { cedarRequest, type Rules } from "./decide.ts";
 import { PERMISSIONS } from "./policy.ts";
 import { type Fault, invalidPolicy, type Source } from "./source.ts";
 
@@ -10,8 +10,8 @@ interface Rule {
   text: string;
 }
 
-/** Validates the rules against the schema, leaves them parsed inside Cedar under `name`, and returns the roles. */
-export function compileRules(name: string, schema: Source, sources: Source[]): string[] {
+/** Validates the rules against the schema, and leaves them parsed inside Cedar under `name`. */
+export function compileRules(name: string, schema: Source, sources: Source[]): Rules & { roles: string[] } {
   const roles = rolesOf(schema);
   checkSchema(name, schema, roles);
 
@@ -28,7 +28,7 @@ export function compileRules(name: string, schema: Source, sources: Source[]): s
   if (faults.length > 0) throw invalidPolicy(faults);
 
   cedar.preparsePolicySet(name, policies);
-  return roles;
+  return { name, policies, roles };
 }
 
 function rolesOf(source: Source): string[] {
@@ -46,8 +46,9 @@ function rolesOf(source: Source): string[] {
 function checkSchema(name: string, source: Source, roles: string[]): void {
   cedar.preparseSchema(name, source.text);
   cedar.preparsePolicySet(name, {});
+  const resource = { kind: "prompt", sensitivity: "internal", role: roles[0] } as const;
   for (const permission of PERMISSIONS) {
-    const request = cedarRequest({ name: "", type: "person", roles }, permission, { role: roles[0] });
+    const request = cedarRequest({ name: "", type: "person", roles }, permission, resource);
     const answer = cedar.statefulIsAuthorized({ ...request, preparsedPolicySetId: name, preparsedSchemaName: name });
     if (answer.type === "success") continue;
     const message = `"${permission}" is not declared as the server asks it: ${answer.errors[0]?.message}`;

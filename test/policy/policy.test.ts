@@ -120,3 +120,15 @@ test("asking for a higher sensitivity is no way around stricter terms for a lowe
   const inverted = { ...policy, sensitivities: { ...policy.sensitivities, internal } };
   expect(termsOf(inverted, { max_sensitivity: "confidential" })).toEqual({ approvals: 3, longestSeconds: 60 });
 });
+
+test("a rule that narrows a permission to some artifacts does not refuse it outright", async () => {
+  const rule = `@id("evaluations_only") forbid (principal, action == Action::"artifact.write", resource)
+    unless { resource.kind == "evaluation" && resource.sensitivity == "restricted" };`;
+  const { decide } = await loadPolicy(policyFolder({ "site.cedar": () => rule }));
+  const writer = { name: "grader", type: "service", roles: ["writer"] };
+  expect(decide(writer, "artifact.write").allowed).toBe(true);
+  expect(decide(writer, "artifact.write", { kind: "evaluation", sensitivity: "restricted" }).allowed).toBe(true);
+  for (const resource of [{ kind: "prompt" }, { kind: "evaluation", sensitivity: "internal" } as const]) {
+    expect(decide(writer, "artifact.write", resource)).toEqual({ allowed: false, reason_code: "evaluations_only" });
+  }
+});
