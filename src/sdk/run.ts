@@ -160,8 +160,8 @@ export class Run {
   }
 
   /** A tar of what the caller's grants cover. */
-  export(options?: DownloadOptions): Promise<Download> {
-    return openStream(this.#http, ["runs", this.id, "export"], undefined, options);
+  export(query?: { kind?: string }, options?: DownloadOptions): Promise<Download> {
+    return openStream(this.#http, ["runs", this.id, "export"], query, options);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
