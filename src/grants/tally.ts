@@ -1,4 +1,5 @@
 import { type RawBuilder, sql } from "kysely";
+import { entriesOfGrant } from "../audit/search.ts";
 import { currentState } from "../catalog/state.ts";
 import type { Page, PageQuery } from "../contract/fields.ts";
 import type { GrantRead, Scope, Tally } from "../contract/grants.ts";
@@ -58,13 +59,6 @@ function readsUnder({ tenant, id }: GrantRow): RawBuilder<{ id: string; time: st
     from (select entry::jsonb as event from (${entriesOfGrant(tenant, id)}) entries offset 0) events
     where event ->> 'action' = 'artifact.read' and event ->> 'outcome' = 'allowed' and event ->> 'grant_id' = ${id}
       and event ->> 'head' is distinct from 'true'`;
-}
-
-function entriesOfGrant(tenant: string, id: string): RawBuilder<{ entry: string }> {
-  return sql`
-    select entry from audit_entries where tenant = ${tenant} and strpos(entry, ${id}) > 0
-    union all
-    select entry from audit_queue where tenant = ${tenant} and strpos(entry, ${id}) > 0`;
 }
 
 /** `artifacts` has one row an artifact, and says how many of the counted rows that stands for. */
