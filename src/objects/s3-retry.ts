@@ -1,0 +1,45 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { S3Error } from "minio";
+import { StrongroomError } from "../contract/errors.ts";
+import { storeFailure } from "./store.ts";
+
+const PAUSES_MS = [20, 150, 600];
+/** No attempt starts later than this, so a store that hangs costs a caller two silences at most. */
+const WINDOW_MS = 10_000;
+
+const FULL = /StorageFull|Quota|InsufficientStorage/;
+const PASSING = /SlowDown|InternalError|Unavailable|Timeout|BadDigest|InvalidDigest|ChecksumMismatch|NotInitialized/;
+
+export function s3Code(error: unknown): string | undefined {
+  return error instanceof S3Error ? error.code : undefined;
+}
+
+/** Repeats a request that may be sent twice, while its failure looks like one that passes. */
+export async function persist<T>(action: string, attempt: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  const deadline = performance.now() + WINDOW_MS;
+  for (let failures = 0; ; failures++) {
+    try {
+      signal?.throwIfAborted();
+      return await attempt();
+    } catch (error) {
+      const failure = describe(action, error as Error);
+      const pause = PAUSES_MS[failures];
+      const passing = failure.facts.reason_code === "store_unreachable" && !signal?.aborted;
+      if (!passing || pause === undefined || performance.now() > deadline) throw failure;
+      await sleep(pause * (0.5 + Math.random()));
+    }
+  }
+}
+
+function describe(action: string, error: NodeJS.ErrnoException): StrongroomError {
+  if (error instanceof StrongroomError) return error;
+  const code = s3Code(error);
+  if (!code) {
+    const cause = typeof error.code === "string" ? error.code : error.message;
+    return storeFailure("store_unreachable", `failed to ${action} (${cause})`, error);
+  }
+  const answer = error.message ? `${code}: ${error.message.slice(0, 200)}` : code;
+  if (FULL.test(code)) return storeFailure("store_full", `is full (${answer})`);
+  if (PASSING.test(code)) return storeFailure("store_unreachable", `failed to ${action} (${answer})`);
+  return storeFailure("store_refused", `refused to ${action} (${answer})`);
+}

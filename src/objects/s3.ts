@@ -1,0 +1,145 @@
+import { urlToHttpOptions } from "node:url";
+import { Client, type ClientOptions, isValidBucketName } from "minio";
+import { StrongroomError } from "../contract/errors.ts";
+import { s3Bytes } from "./s3-bytes.ts";
+import { persist, s3Code } from "./s3-retry.ts";
+import { createTransport } from "./s3-transport.ts";
+import { checkKey, isKey, type ObjectStore, readBack, storeFailure } from "./store.ts";
+
+export interface S3Settings {
+  /** `http(s)://host[:port]/bucket[/prefix]` */
+  url: string;
+  accessKey: string;
+  secretKey: string;
+  region?: string | undefined;
+}
+
+interface Version {
+  name: string;
+  versionId: string;
+  isLatest: boolean;
+  isDeleteMarker: boolean;
+}
+
+const PAGE = 1000;
+const DELETING = "delete an object, as it does under Object Lock or without the permission";
+
+export async function openS3Store({ url, accessKey, secretKey, region = "us-east-1" }: S3Settings): Promise<ObjectStore> {
+  const { base, bucket, root } = locate(url);
+  const secure = base.protocol === "https:";
+  const transport = createTransport(secure);
+  const client = new Client({
+    endPoint: urlToHttpOptions(base).hostname ?? "",
+    port: Number(base.port),
+    useSSL: secure,
+    accessKey,
+    secretKey,
+    region,
+    transport: transport as unknown as ClientOptions["transport"],
+    retryOptions: { disableRetry: true },
+  });
+  const nameOf = (key: string): string => root + checkKey(key);
+  const remove = (key: string, versionId?: string): Promise<void> =>
+    persist(DELETING, () => client.removeObject(bucket, nameOf(key), { versionId }));
+  const bytes = s3Bytes(transport, base, { accessKey, secretKey, region }, remove);
+
+  /** Asked each time, since it can be switched on at any moment. On some stores without versions, deleting one deletes the object. */
+  function keepsVersions(): Promise<boolean> {
+    return persist("say whether the bucket keeps versions", async () => {
+      try {
+        return Boolean((await client.getBucketVersioning(bucket))?.Status);
+      } catch (error) {
+        if (s3Code(error) === "NotImplemented") return false;
+        throw error;
+      }
+    });
+  }
+
+  /** A key sorts before all that extend it, so the first page starts with its own versions. */
+  async function versionsOf(key: string): Promise<Version[]> {
+    const query = { Delimiter: "", MaxKeys: PAGE, IncludeVersion: true };
+    const page = await persist("list versions", () => client.listObjectsQuery(bucket, nameOf(key), "", query));
+    return (page.objects as Version[]).filter(({ name }) => name === nameOf(key));
+  }
+
+  /** Ends only on a listing that shows none left, since a store may answer with success and keep a version. */
+  async function removeVersions(key: string, doomed: (all: Version[]) => Version[], signal?: AbortSignal): Promise<void> {
+    const removed = new Set<string>();
+    for (let left = doomed(await versionsOf(key)); left.length > 0; left = doomed(await versionsOf(key))) {
+      for (const { versionId } of left) {
+        if (removed.has(versionId) || signal?.aborted) throw storeFailure("store_unverified", `still has a version of ${key}`);
+        await remove(key, versionId);
+        removed.add(versionId);
+      }
+    }
+  }
+
+  async function ensureBucket(): Promise<void> {
+    try {
+      await client.listObjectsV2Query(bucket, root, "", "", 1, "");
+    } catch (error) {
+      if (s3Code(error) !== "NoSuchBucket") throw error;
+      await client.makeBucket(bucket, region).catch(async (refused: unknown) => {
+        if (!(await client.bucketExists(bucket))) throw refused;
+      });
+    }
+  }
+
+  await persist(`open or create the bucket ${bucket} with this address, region and key`, ensureBucket).catch((error) => {
+    transport.agent.destroy();
+    throw error;
+  });
+
+  return {
+    put: (key, chunks) => bytes.put(key, chunks),
+    get: bytes.get,
+    async replace(key, content, signal) {
+      await bytes.put(key, [content], signal);
+      await readBack(bytes, key, content);
+      if (await keepsVersions()) await removeVersions(key, superseded, signal);
+    },
+    async delete(key) {
+      if (await keepsVersions()) await removeVersions(key, (all) => all);
+      else await remove(key);
+      if (await bytes.get(key, { offset: 0, length: 1 })) throw storeFailure("store_unverified", `still has ${key}`);
+    },
+    async *list(prefix) {
+      let token = "";
+      do {
+        const page = await persist("list objects", () => client.listObjectsV2Query(bucket, root + prefix, token, "", PAGE, ""));
+        for (const { name, size, lastModified } of page.objects) {
+          const key = name?.slice(root.length);
+          if (key && isKey(key) && lastModified) yield { key, size: Number(size), modified: lastModified };
+        }
+        token = page.isTruncated ? page.nextContinuationToken : "";
+      } while (token);
+    },
+    async close() {
+      transport.agent.destroy();
+    },
+  };
+}
+
+/** Older versions may go only while the listing shows a live one above them. */
+function superseded(versions: Version[]): Version[] {
+  if (!versions.some((version) => version.isLatest && !version.isDeleteMarker)) {
+    throw storeFailure("store_unverified", "does not list the version that it has just accepted");
+  }
+  return versions.filter((version) => !version.isLatest);
+}
+
+function locate(url: string): { base: URL; bucket: string; root: string } {
+  const base = URL.canParse(url) ? new URL(url) : undefined;
+  const [bucket = "", ...folders] = base?.pathname.split("/").filter(Boolean) ?? [];
+  const plain = base && /^https?:$/.test(base.protocol) && !(base.username || base.password || base.search || base.hash);
+  if (!plain || !isValidBucketName(bucket) || !folders.every(isKey)) {
+    throw new StrongroomError(
+      "misconfigured",
+      "STRONGROOM_S3_URL must be http(s)://host[:port]/bucket[/prefix], with a valid bucket name, " +
+        "and a prefix of letters, digits, '_', '-', '.' and '/'.",
+    );
+  }
+  const root = folders.map((folder) => `${folder}/`).join("");
+  base.pathname = `/${bucket}/${root}`;
+  return { base, bucket, root };
+}

@@ -1,0 +1,52 @@
+import { StrongroomError } from "../contract/errors.ts";
+
+export interface ByteRange {
+  offset: number;
+  length: number;
+}
+
+export interface ListedObject {
+  key: string;
+  size: number;
+  modified: Date;
+}
+
+/** Where sealed bytes live. Every failure is `unavailable`, and leaves unknown whether a write took effect. */
+export interface ObjectStore {
+  /** Durable once it resolves. Readers see the whole object or none of it. */
+  put(key: string, chunks: readonly Buffer[]): Promise<void>;
+  /** Undefined if there is no such object. A range is cut at the object's end. */
+  get(key: string, range?: ByteRange): Promise<Buffer | undefined>;
+  /** Overwrites, reads back, then removes every older version. Nothing more is sent once `signal` aborts. */
+  replace(key: string, bytes: Buffer, signal?: AbortSignal): Promise<void>;
+  /** Removes every version, and verifies that none is left. */
+  delete(key: string): Promise<void>;
+  /** In any order. */
+  list(prefix: string): AsyncIterable<ListedObject>;
+  close(): Promise<void>;
+}
+
+export type StoreFault = "store_unreachable" | "store_refused" | "store_full" | "store_unverified";
+
+export function storeFailure(fault: StoreFault, what: string, cause?: unknown): StrongroomError {
+  const facts = { reason_code: fault, retry_after_seconds: 1 };
+  return new StrongroomError("unavailable", `The object store ${what}.`, facts, { cause });
+}
+
+const KEY = /^[\w-][\w.-]*(\/[\w-][\w.-]*)*$/;
+
+/** Keys need no escaping in a URL, and cannot leave a folder. */
+export function isKey(key: string): boolean {
+  return KEY.test(key);
+}
+
+export function checkKey(key: string): string {
+  if (!isKey(key)) throw new StrongroomError("internal", "An object key holds characters that keys may not have.");
+  return key;
+}
+
+export async function readBack(store: Pick<ObjectStore, "get">, key: string, bytes: Buffer): Promise<void> {
+  if (!(await store.get(key))?.equals(bytes)) {
+    throw storeFailure("store_unverified", `accepted new bytes for ${key}, but does not return them`);
+  }
+}
