@@ -2,7 +2,15 @@ import { z } from "zod";
 import { AuditEvent, Outcome } from "./events.ts";
 import { Id, PageQuery, RunId, Slug, Subject, Time } from "./fields.ts";
 
-const Count = z.coerce.number<number | string>().int().min(0);
+const Count = z
+  .union([
+    z.number(),
+    z
+      .string()
+      .regex(/^\d{1,15}$/, "must be a whole number")
+      .transform(Number),
+  ])
+  .pipe(z.int().min(0));
 const Hashes = z.array(z.string()).meta({ description: "SHA-256 hashes in base64" });
 
 const Period = z.strictObject({
