@@ -14,18 +14,18 @@ const CREDENTIAL_KEY = new RegExp(
   "i",
 );
 
-/** A credential inside other text. Each alternative captures what comes before it. */
+/** A credential inside other text. Each alternative captures what comes before it, and every repeat is bounded. */
 const CREDENTIAL_TEXT = new RegExp(
   [
     // A member of JSON or of a printed dictionary.
-    String.raw`((?:${SECRET_NAMES}|(?:access|auth|refresh|session|api)[_-]?token)\\*["']\s?[:=]\s?\[?b?\\*["'])[^"'\\]+`,
+    String.raw`((?:${SECRET_NAMES}|(?:access|auth|refresh|session|api)[_-]?token)\\{0,7}["']\s?[:=]\s?\[?b?\\{0,7}["'])[^"'\\]{1,8192}`,
     // A header line, a query parameter, and the password in a URL.
-    String.raw`(\b(?:authorization: (?:basic|bearer|token)|cookie:(?= [\w.-]{1,64}=)|x-api-key:) )[^\r\n"'\\]+`,
-    String.raw`([?&;](?:[\w-]{0,24}(?:api[_-]?key|token|secret|password|signature|credential)|key|sig)=)[^&;#\s"'\\]+`,
+    String.raw`(\b(?:authorization: (?:basic|bearer|token)|cookie:(?= [\w.-]{1,64}=)|x-api-key:) )[^\r\n"'\\]{1,8192}`,
+    String.raw`([?&;](?:[\w-]{0,24}(?:api[_-]?key|token|secret|password|signature|credential)|key|sig)=)[^&;#\s"'\\]{1,8192}`,
     String.raw`(://[^\s/:@"]{0,128}:)[^\s/@"]{1,256}(?=@)`,
     // Tokens that their form gives away.
-    String.raw`(\bbearer )[\w.~+/=-]{20,}`,
-    String.raw`\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|xox[abps]-[\w-]{20,}|AIza[\w-]{35}|eyJ[\w-]{8,512}\.eyJ[\w.-]+)`,
+    String.raw`(\bbearer )[\w.~+/=-]{20,8192}`,
+    String.raw`(?<![\w-])(?:(?:sk-|gh[pousr]_|xox[abps]-|AIzaSy)[\w-]{20,512}|eyJ[\w-]{8,512}\.eyJ[\w.-]{8,8192})`,
   ].join("|"),
   "gi",
 );

@@ -8,6 +8,7 @@ export const MAX_ITEMS = 100_000;
 export const MAX_FIELDS = 4_000_000;
 /** Each item is stored with its resource and scope, which the request sends only once. */
 export const MAX_REPEATED_BYTES = 256 * MIB;
+export const MAX_RESTORED_BYTES = 256 * MIB;
 /** Of what is sent to a backend, unless its configuration says otherwise. */
 export const MAX_FORWARD_BYTES = 4_000_000;
 

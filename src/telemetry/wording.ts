@@ -2,8 +2,8 @@
 
 const LONGEST_NAME = 128;
 const MOST_WORDS = 6;
-/** No quotes, `?`, `=` or `@`, no other scripts, and nothing that ends a clause. */
-const CODE_WORD = /^[\w.,:/<>{}[\]()*$#|+!^-]+(?<![.,!])$/;
+/** No quotes, `?`, `=` or `@`, no other scripts, no URL, and nothing that ends a clause. A list needs angle brackets. */
+const CODE_WORD = /^(?!.*:\/\/)[\w.:/<>{}[\]()*$#|+!^-]+(?:(?<=<\w+)(?:,\w+)+(?:,\.\.\.)?>[\w.]*)?(?<![.!])$/;
 const PROSE_WORD =
   /(?:^| )(?:i|me|my|we|our|you|your|he|his|she|her|they|their|is|are|am|was|has|have|what|why|how|who|please|hi)(?: |$)/i;
 const RELEASE_DATE = /20[2-9]\d-?[01]\d-?[0-3]\d/g;
@@ -33,7 +33,7 @@ function hasOperationWords(name: string, vocabulary: ReadonlySet<string>): boole
   const words = name.split(" ").filter(Boolean);
   if (words.length > MOST_WORDS || !words.every((word) => CODE_WORD.test(word)) || !isConstant(name)) return false;
   const isKnown = (word: string): boolean => {
-    const stem = word.toLowerCase().replace(/:$/, "");
+    const stem = word.toLowerCase().split(/[.:]/).findLast(Boolean) ?? "";
     return vocabulary.has(stem) || vocabulary.has(stem.replace(/s$/, "")) || FILLER.test(word);
   };
   return words.filter((word) => !isKnown(word)).length <= 1;

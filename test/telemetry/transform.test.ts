@@ -1,0 +1,392 @@
+import { createHash } from "node:crypto";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import fc from "fast-check";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { parse } from "yaml";
+import { explainOtlp } from "../../src/server/otlp-explain.ts";
+import { loadAllowlist } from "../../src/telemetry/allowlist.ts";
+import { decodeEntries, encodeEntries } from "../../src/telemetry/entries.ts";
+import type { AnyValue, Entry, Format, Item } from "../../src/telemetry/otlp.ts";
+import { type Transformed, transform } from "../../src/telemetry/transform.ts";
+import { CONVENTIONS } from "./conventions.ts";
+import {
+  anyValue,
+  attributes,
+  attributesOf,
+  JSON_LOGS,
+  JSON_TRACES,
+  logRecord,
+  type Plain,
+  PROTOBUF_TRACES,
+  SAMPLE_CONTENT,
+  SAMPLES,
+  sample,
+  span,
+} from "./requests.ts";
+
+const allowlist = await loadAllowlist();
+const packaged = readFileSync(new URL("../../policies/telemetry.yaml", import.meta.url), "utf8");
+const disguise = (text: string) => createHash("sha256").update(text).digest("hex");
+
+function split(format: Format, bytes: Buffer): Transformed[] {
+  return transform({ allowlist, disguise, observe() {} }, format.signal, decodeEntries(format, bytes));
+}
+
+function one(entry: Entry, format = JSON_TRACES): Transformed {
+  return split(format, encodeEntries(format, [entry]))[0] as Transformed;
+}
+
+function jsonSpan(fields: string): Buffer {
+  return Buffer.from(`{"resourceSpans":[{"scopeSpans":[{"spans":[{${fields}}]}]}]}`);
+}
+
+describe("the encodings", () => {
+  it.each(SAMPLES.filter(({ format }) => format.encoding === "json"))(
+    "reads $name as sent, and like its protobuf twin",
+    ({ name, format }) => {
+      const entries = decodeEntries(format, sample(name));
+      expect(JSON.parse(encodeEntries(format, entries).toString())).toEqual(JSON.parse(sample(name).toString()));
+      const binary = { ...format, encoding: "protobuf" } as const;
+      const twin = decodeEntries(binary, sample(name.replace(/json$/, "pb")));
+      const essence = ({ item }: Entry) => [
+        item.traceId,
+        item.spanId,
+        item.endTimeUnixNano,
+        item.attributes,
+        item.body,
+      ];
+      expect(decodeEntries(binary, encodeEntries(binary, entries)).map(essence)).toEqual(twin.map(essence));
+    },
+  );
+
+  it("keeps 64-bit integers exact, whether JSON has them as numbers or strings", () => {
+    const text = String.raw`"{\"intValue\": 9007199254740993}"`;
+    const entries = decodeEntries(
+      JSON_TRACES,
+      jsonSpan(`"name":${text},"startTimeUnixNano": 1798872981532407741,"endTimeUnixNano":"18446744073709551615",
+        "attributes":[{"key":"a","value":{"intValue":-9223372036854775808}},{"key":"b","value":{"doubleValue":"NaN"}}]`),
+    );
+    const expected = {
+      name: JSON.parse(text),
+      startTimeUnixNano: "1798872981532407741",
+      endTimeUnixNano: "18446744073709551615",
+      attributes: [{ value: { intValue: "-9223372036854775808" } }, { value: { doubleValue: "NaN" } }],
+    };
+    expect(entries[0]?.item).toMatchObject(expected);
+    expect(decodeEntries(PROTOBUF_TRACES, encodeEntries(PROTOBUF_TRACES, entries))[0]?.item).toMatchObject(expected);
+  });
+
+  it("keeps the type of empty and zero values", () => {
+    const values: AnyValue[] = [
+      {},
+      { stringValue: "" },
+      { boolValue: false },
+      { intValue: "0" },
+      { doubleValue: 0 },
+      { bytesValue: "" },
+      { arrayValue: { values: [] } },
+    ];
+    const entry = span({}, { attributes: values.map((value) => ({ key: "k", value })) });
+    expect(one(entry, PROTOBUF_TRACES).original.item.attributes).toEqual(entry.item.attributes);
+  });
+
+  it("lets no unknown field through", () => {
+    const json = jsonSpan(`"name":"chat","prompt":"MARK","__proto__":{"name":"MARK"},"status":{"detail":"MARK"}`);
+    const binary = Buffer.concat([encodeEntries(PROTOBUF_TRACES, [span({})]), Buffer.from("\x7a\x04MARK")]);
+    expect(JSON.stringify([split(JSON_TRACES, json), split(PROTOBUF_TRACES, binary)])).not.toContain("MARK");
+  });
+
+  it("takes a string that was cut inside a character", () => {
+    const bytes = encodeEntries(PROTOBUF_TRACES, [span({ "input.value": "환불" })]);
+    bytes[bytes.indexOf("불") + 2] = 0x21;
+    expect(attributesOf(decodeEntries(PROTOBUF_TRACES, bytes)[0]?.item)["input.value"]).toEqual(anyValue("환\ufffd!"));
+  });
+
+  it.each([
+    ['"traceId":"MARK"', "Span.traceId: must be a hex string."],
+    ['"kind":"MARK"', "Span.kind: must be a 32-bit integer."],
+    ['"startTimeUnixNano":"-1"', "Span.startTimeUnixNano: must be a 64-bit integer."],
+    ['"attributes":{"MARK":1}', "Span.attributes: must be an array."],
+    ['"attributes":[{"value":{"intValue":"MARK"}}]', "AnyValue.intValue: must be a 64-bit integer."],
+    [`"attributes":[{"value":${'{"arrayValue":{"values":['.repeat(200)}${"]}}".repeat(200)}}]`, "nested less deeply"],
+  ])("names the field at fault and quotes nothing (%#)", (fields, message) => {
+    expect(() => decodeEntries(JSON_TRACES, jsonSpan(fields))).toThrow(message);
+  });
+
+  it("refuses a small request that would take much memory", () => {
+    expect(() => decodeEntries(JSON_TRACES, jsonSpan(`"x":[${"0,".repeat(4_000_000)}0]`))).toThrow("fields");
+    expect(() => decodeEntries(PROTOBUF_TRACES, Buffer.alloc(8_000_002, "\x78\x00"))).toThrow("fields");
+    const wide = span({}, {}, { note: "x ".repeat(500_000) });
+    expect(() => split(JSON_TRACES, encodeEntries(JSON_TRACES, Array(300).fill(wide)))).toThrow("bytes of resources");
+  });
+});
+
+describe("what is forwarded", () => {
+  it.each(SAMPLES)("has the tree of $name and none of its content", ({ name, format }) => {
+    const tree = ({ item }: Entry) => [
+      item.traceId,
+      item.spanId,
+      item.parentSpanId,
+      item.name,
+      item.kind,
+      item.startTimeUnixNano,
+      item.endTimeUnixNano,
+      item.timeUnixNano,
+      item.status?.code,
+    ];
+    const forwarded = split(format, sample(name)).map((item) => item.forwarded);
+    expect(JSON.stringify(forwarded)).not.toMatch(SAMPLE_CONTENT);
+    expect(forwarded.map(tree)).toEqual(decodeEntries(format, sample(name)).map(tree));
+  });
+
+  it.each(CONVENTIONS)("keeps the dashboards of $library, and nothing else", ({ name, kept, vaulted }) => {
+    const { forwarded, original } = one(span({ ...kept, ...vaulted }, { name }));
+    expect(forwarded.item.name).toBe(name);
+    expect(forwarded.item.attributes).toEqual(attributes(kept));
+    expect(original.item.attributes).toEqual(attributes({ ...kept, ...vaulted }));
+  });
+
+  it.each([
+    "OpenAI Chat Completions",
+    "RunnableParallel<context,question>",
+    "running 2 tools",
+    "GET /chat http send",
+    "pg.query:SELECT shop",
+    "middleware - jsonParser",
+    "grpc.health.v1.Health/Check",
+    "Chat Completion with {request_data[model]!r}",
+    "tools/call get_weather",
+    "chat claude-sonnet-4-5-20250929",
+    "Step 1: Retrieve documents",
+    "SELECT shop.orders",
+    "S3.GetObject",
+  ])("keeps the operation %s", (name) => {
+    expect(one(span({}, { name }))).toMatchObject({ redacted: false, forwarded: { item: { name } } });
+  });
+
+  it.each([
+    "What is the refund policy?",
+    "refund Jane Doe",
+    "patient has diabetes",
+    "delete my account",
+    "환불해 주세요",
+    "lookup a@example.com",
+    "GET /orders/8841207",
+    "GET /search?q=rash",
+    "call 555-010-0199",
+    "SELECT * FROM t WHERE a='b'",
+    "x".repeat(200),
+    "chat\nhello",
+  ])("vaults the name %j, and names the operation instead", (name) => {
+    const { forwarded, redacted } = one(
+      span({ "gen_ai.operation.name": "chat", "gen_ai.request.model": "o3" }, { name }),
+    );
+    expect([forwarded.item.name, redacted]).toEqual(["chat o3", true]);
+  });
+
+  it("keeps the settings and counts inside JSON strings, and nothing beside them", () => {
+    const forwarded = (key: string, text: string) => attributesOf(one(span({ [key]: text })).forwarded.item)[key];
+    const usage = '{"input": 104, "output_reasoning_tokens": 0, "prompt_tokens_details": {"cached_tokens": 1e-05}}';
+    expect(forwarded("langfuse.observation.usage_details", usage)).toEqual(anyValue(usage));
+    expect(forwarded("langfuse.observation.usage_details", '{"input":"MARK","input":1,"mark":2}')).toEqual(
+      anyValue('{"input":1}'),
+    );
+    expect(forwarded("llm.invocation_parameters", '{"temperature":0.2,"system":"MARK","model":["MARK"]}')).toEqual(
+      anyValue('{"temperature":0.2}'),
+    );
+  });
+
+  it("keeps an exception's type, links and sampling state, and vaults other events whole", () => {
+    const link = { traceId: "ab".repeat(16), spanId: "cd".repeat(8) };
+    const { item } = one(
+      span(
+        {},
+        {
+          traceState: "ot=th:c",
+          links: [{ ...link, traceState: "vendor=MARK", attributes: attributes({ why: "MARK" }) }],
+          events: [
+            {
+              name: "exception",
+              attributes: attributes({ "exception.type": "ValueError", "exception.message": "MARK" }),
+            },
+            { name: "MARK" },
+          ],
+        },
+      ),
+    ).forwarded;
+    expect(item).toMatchObject({
+      traceState: "ot=th:c",
+      links: [link],
+      events: [{ name: "exception", attributes: attributes({ "exception.type": "ValueError" }) }],
+    });
+    expect(JSON.stringify(item)).not.toContain("MARK");
+  });
+
+  it("gives ids of the wrong length stand-ins that keep the tree together", () => {
+    const bytes = encodeEntries(PROTOBUF_TRACES, [
+      span({}, { traceId: "0102", spanId: "aa" }),
+      span({}, { traceId: "0102", parentSpanId: "aa" }),
+    ]);
+    const [parent, child] = split(PROTOBUF_TRACES, bytes).map(({ forwarded }) => forwarded.item);
+    expect(parent).toMatchObject({
+      traceId: expect.stringMatching(/^.{32}$/),
+      spanId: expect.stringMatching(/^.{16}$/),
+    });
+    expect(child).toMatchObject({ traceId: parent?.traceId, parentSpanId: parent?.spanId });
+  });
+
+  it("has one pseudonym for every spelling of a user, and no value built from the id", () => {
+    const { forwarded, subjects } = one(
+      span({
+        "user.id": " A@Example.com",
+        "enduser.id": "a@example.com",
+        "llm.user": "user-1234",
+        "session.id": "user-1234:7",
+      }),
+    );
+    const values = attributesOf(forwarded.item);
+    expect(subjects).toEqual(["a@example.com", "user-1234"]);
+    expect(values["user.id"]).toEqual(values["enduser.id"]);
+    expect(JSON.stringify(forwarded)).not.toMatch(/example|user-1234/);
+  });
+
+  it("holds no marker, whichever text or bytes field it was planted in", () => {
+    const kept = Object.values<Record<string, string[]>>(parse(packaged).keep).flatMap((byShape) =>
+      Object.values(byShape).flat(),
+    );
+    const keys = fc.constantFrom("user.id", "note", ...kept.map((key) => key.replaceAll("*", "0")));
+    const texts = fc.constantFrom(
+      "tell me about MARK",
+      "MARK_7f3a here",
+      "환불MARK",
+      "MARK@example.com",
+      '{"model":"a MARK?"}',
+      `MARK${"x".repeat(2000)}`,
+      "data:text/plain,MARK",
+      "MARK\n",
+    );
+    const wrappers = fc.constantFrom<(text: string) => AnyValue>(
+      (text) => anyValue(text),
+      (text) => anyValue(["stop", text]),
+      (text) => anyValue({ [text]: 1 }),
+      (text) => ({ intValue: "1", stringValue: text }),
+      (text) => ({ arrayValue: {}, stringValue: text }),
+      (text) => ({ bytesValue: Buffer.from(text).toString("base64") }),
+    );
+    const hexOf = (text: string) => Buffer.from(text.padEnd(17)).toString("hex");
+
+    fc.assert(
+      fc.property(keys, texts, wrappers, fc.constantFrom("json", "protobuf"), (key, text, wrap, encoding) => {
+        const planted = [
+          { key, value: wrap(text) },
+          { key: text, value: anyValue(1) },
+        ];
+        const link = { traceId: hexOf(text), spanId: hexOf(text), traceState: text, attributes: planted };
+        const events = [{ name: text }, { name: "exception", attributes: planted }];
+        const item: Item = {
+          ...link,
+          parentSpanId: hexOf(text),
+          name: text,
+          events,
+          links: [link],
+          status: { message: text },
+          body: wrap(text),
+          severityText: text,
+          eventName: text,
+        };
+        const entry = {
+          resource: {
+            schemaUrl: text,
+            resource: { attributes: planted, entityRefs: [{ type: text, idKeys: [text] }] },
+          },
+          scope: { schemaUrl: text, scope: { name: text, version: text, attributes: planted } },
+          item,
+        };
+        for (const signal of ["traces", "logs"] as const) {
+          const format = { signal, encoding } as Format;
+          const { forwarded, redacted, run } = one(entry, format);
+          const sent = encodeEntries(format, [forwarded]).toString();
+          for (const form of ["MARK", hexOf(text), Buffer.from(text).toString("base64")])
+            expect(sent).not.toContain(form);
+          expect(redacted).toBe(true);
+          expect(run ?? "").not.toMatch(/\s|@/);
+        }
+      }),
+      { seed: 4318, numRuns: 500 },
+    );
+  });
+});
+
+describe("credentials", () => {
+  it.each<Record<string, Plain>>([
+    { "http.request.header.authorization": ["Bearer SECRET"] },
+    { "http.response.header.set-cookie": "a=SECRET" },
+    { "ai.request.headers.x-tenant-token": "SECRET" },
+    { "rpc.request.metadata.x-api-key": "SECRET", openaiApiKey: "SECRET", "db.password": "SECRET" },
+    { "llm.headers": "{'X-Custom': 'SECRET'}" },
+    { request: { headers: { Authorization: "SECRET" } } },
+    { "llm.invocation_parameters": '{"api_key": "SECRET", "extra_headers": {"Authorization": "Basic SECRET"}}' },
+    { "url.full": "https://app:SECRET@example.com/v1?key=SECRET&access_token=SECRET" },
+    { "exception.message": "Incorrect API key provided: sk-proj-SECRET0123456789abcdef" },
+    { "session.id": "sk-ant-SECRET0123456789abcdef" },
+  ])("are neither stored nor forwarded: %j", (plain) => {
+    const holder = { attributes: attributes(plain) };
+    const traced = span(plain, { events: [{ name: "other", ...holder }], links: [holder] }, plain);
+    expect(JSON.stringify([one(traced), one(logRecord(plain, { body: anyValue(plain) }), JSON_LOGS)])).not.toContain(
+      "SECRET",
+    );
+  });
+
+  it("are not looked for in content, nor seen in counts and settings", () => {
+    const entry = span({
+      "output.value": '{"authorization": "approved"}',
+      "llm.token": "Hi",
+      time_to_first_token: "0.2",
+      has_api_key: true,
+    });
+    expect(one(entry).original.item).toEqual(entry.item);
+  });
+});
+
+describe("otlp explain", () => {
+  function policyDir(text?: string): string {
+    const dir = mkdtempSync(join(tmpdir(), "telemetry-policy-"));
+    onTestFinished(() => rmSync(dir, { recursive: true }));
+    if (text) writeFileSync(join(dir, "telemetry.yaml"), text);
+    return dir;
+  }
+
+  it("recognises each sample, and shows no value", async () => {
+    for (const { name, format } of SAMPLES) {
+      const explanation = await explainOtlp(sample(name));
+      expect(explanation).toMatchObject(format);
+      expect(JSON.stringify(explanation)).not.toMatch(SAMPLE_CONTENT);
+    }
+    await expect(explainOtlp(Buffer.from("not telemetry"))).rejects.toThrow("not an OTLP request");
+  });
+
+  it("says what happens to each key, by the packaged policy if the folder has none", async () => {
+    const { keys } = await explainOtlp(gzipSync(sample("vercel-ai.traces.pb")), policyDir());
+    expect(Object.fromEntries(keys.map(({ key, action }) => [key, action]))).toMatchObject({
+      "ai.model.id": "kept",
+      "ai.prompt": "vaulted",
+      "(status_message)": "vaulted",
+      "ai.telemetry.metadata.userId": "pseudonymised",
+      "ai.request.headers.x-tenant-token": "dropped",
+    });
+  });
+
+  it("follows the operator's policy, and names the line of a mistake in it", async () => {
+    const request = encodeEntries(JSON_TRACES, [span({ "shop.tier": "gold" })]);
+    const edited = (shape: string) =>
+      policyDir(packaged.replace("\nkeep:\n", `\nkeep:\n  Ours: { ${shape}: [shop.tier] }\n`));
+    expect(await explainOtlp(request, edited("word"))).toMatchObject({ items: 1, vaulted_items: 0 });
+    const line = packaged.split("\n").indexOf("keep:") + 2;
+    await expect(explainOtlp(request, edited("wrod"))).rejects.toThrow(
+      new RegExp(`telemetry.yaml:${line}:.*no shape named wrod`),
+    );
+  });
+});
