@@ -98,8 +98,9 @@ function rule(
   if (row.state !== "stored") return new StrongroomError(row.state, `This artifact is ${row.state}.`);
   const verdict = judge(row);
   if (!verdict.allowed) {
-    const { message, reason_code, request } = verdict;
-    return new StrongroomError("forbidden", message, { reason_code, request });
+    const { message, reason_code, request, grant_id } = verdict;
+    const code = reason_code === "caller_invalid" ? "unauthenticated" : "forbidden";
+    return new StrongroomError(code, message, { reason_code, request, grant_id });
   }
   const range = resolveRange(header, row.size);
   return range instanceof StrongroomError ? range : { row, verdict, range };
@@ -110,6 +111,7 @@ function deniedEvent(row: ArtifactRow | undefined, { code, facts }: StrongroomEr
     action: "artifact.read",
     artifact_ids: row && [row.id],
     run_ids: row && [row.run_id],
+    grant_id: typeof facts.grant_id === "string" ? facts.grant_id : undefined,
     reason_code: facts.reason_code ?? code,
     policy_version: policy.version,
   };

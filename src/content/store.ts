@@ -59,7 +59,7 @@ export async function storeArtifacts(
   }
 }
 
-/** Refuses a whole batch, before its body is read, if its sender may upload nothing at all. */
+/** Refuses a whole batch, before its body is read, if its sender may not upload even an ordinary artifact. */
 export async function authorizeUploads(deps: StoreDeps, caller: Caller): Promise<void> {
   await authorize(deps, caller, "artifact.write", { action: "artifact.write" }, { run_id: caller.run_id });
 }

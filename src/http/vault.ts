@@ -1,0 +1,45 @@
+import type { BlockList } from "node:net";
+import type { Logger } from "pino";
+import type { Registry } from "prom-client";
+import type { Denials } from "../audit/denials.ts";
+import type { Gate } from "../content/gate.ts";
+import type { Writer } from "../content/writer.ts";
+import type { Db } from "../db/database.ts";
+import type { Locks } from "../db/locks.ts";
+import type { ErasureConfig } from "../erasure/config.ts";
+import type { OidcConfig } from "../identity/config.ts";
+import type { Identity } from "../identity/state.ts";
+import type { Keyring } from "../keyring/keyring.ts";
+import type { NotifyConfig } from "../notify/config.ts";
+import type { ObjectStore } from "../objects/store.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { OtlpConfig } from "../telemetry/config.ts";
+import type { Gateway } from "../telemetry/gateway.ts";
+
+/** One tenant's part of the operator's configuration. */
+export interface TenantConfig extends ErasureConfig {
+  otlp?: OtlpConfig;
+  notify?: NotifyConfig[];
+  oidc?: OidcConfig;
+  quota_bytes?: number;
+}
+
+/** The parts of a running vault. Each domain's functions declare the few that they need. */
+export interface Vault {
+  db: Db;
+  locks: Locks;
+  objects: ObjectStore;
+  keyring: Keyring;
+  policy: Policy;
+  denials: Denials;
+  identity: Identity;
+  writer: Writer;
+  gate: Gate;
+  gateway: Gateway;
+  log: Logger;
+  metrics: Registry;
+  publicUrl: string;
+  connections: Record<string, TenantConfig>;
+  trustedProxies: BlockList | undefined;
+  maxArtifactBytes: number;
+}

@@ -1,0 +1,77 @@
+import { sql } from "kysely";
+import type { Logger } from "pino";
+import { Registry } from "prom-client";
+import { createDenials } from "../audit/denials.ts";
+import { createGate } from "../content/gate.ts";
+import { createWriter } from "../content/writer.ts";
+import type { Db } from "../db/database.ts";
+import { migrate } from "../db/migrate.ts";
+import type { Vault } from "../http/vault.ts";
+import { checkOidcRoles } from "../identity/config.ts";
+import { createIdentity } from "../identity/state.ts";
+import { type Keyring, openKeyring } from "../keyring/keyring.ts";
+import { loadPolicy } from "../policy/load.ts";
+import { createGateway } from "../telemetry/gateway.ts";
+import { loadConnections } from "./connections.ts";
+import { loadOperatorKey, loadRootKeys } from "./secrets.ts";
+import { misconfigured, type Settings } from "./settings.ts";
+import { openDatabase, openObjects } from "./stores.ts";
+
+export interface OpenVault {
+  vault: Vault;
+  close(): Promise<void>;
+}
+
+/** Wires a vault's parts together. It serves nothing and starts no background work. */
+export async function openVault(settings: Settings, log: Logger): Promise<OpenVault> {
+  const closers: (() => unknown)[] = [];
+  async function close(): Promise<void> {
+    for (const closer of closers.splice(0).reverse()) await closer();
+  }
+
+  try {
+    const metrics = new Registry();
+    const connections = loadConnections(settings);
+    const policy = await loadPolicy(settings.POLICY_DIR);
+    checkOidcRoles(connections, policy);
+    const gateway = await createGateway({ metrics, policyDir: settings.POLICY_DIR });
+    closers.push(gateway.close);
+    const { db, locks, close: closeDatabase } = await openDatabase(settings, log);
+    closers.push(closeDatabase);
+    const keyring = await migrateAndUnlock(db, settings);
+    const objects = await openObjects(settings);
+    closers.push(() => objects.close());
+
+    const core = { db, locks, objects, keyring, policy, denials: createDenials(), log, metrics, connections };
+    const vault: Vault = {
+      ...core,
+      identity: createIdentity({ operatorKey: await loadOperatorKey(settings) }),
+      writer: createWriter(core),
+      gate: createGate(core),
+      gateway,
+      publicUrl: settings.PUBLIC_URL?.replace(/\/+$/, "") ?? "",
+      trustedProxies: settings.TRUSTED_PROXIES,
+      maxArtifactBytes: settings.MAX_ARTIFACT_BYTES,
+    };
+    return { vault, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+/** An existing vault is unlocked first, so that a wrong root key changes nothing, not even the schema. */
+async function migrateAndUnlock(db: Db, settings: Settings): Promise<Keyring> {
+  const exists = await hasKeyring(db).catch((error) => {
+    throw misconfigured("DATABASE_URL", `the database cannot be used: ${error.message || error.code}`);
+  });
+  const rootKeys = await loadRootKeys(settings, exists);
+  const unlocked = exists ? await openKeyring(db, rootKeys) : undefined;
+  await migrate(db);
+  return unlocked ?? openKeyring(db, rootKeys);
+}
+
+async function hasKeyring(db: Db): Promise<boolean> {
+  const { rows } = await sql`select where to_regclass('keyring') is not null`.execute(db);
+  return rows.length > 0 && (await db.selectFrom("keyring").select("id").executeTakeFirst()) !== undefined;
+}

@@ -1,0 +1,77 @@
+import type { Logger } from "pino";
+import type { Job } from "../db/jobs.ts";
+import { recordPolicyChange } from "../grants/policy-change.ts";
+import type { Vault } from "../http/vault.ts";
+import { setUpFirstTenant, welcome } from "./first-start.ts";
+import { listen } from "./listen.ts";
+import { createLog } from "./log.ts";
+import { openVault } from "./open.ts";
+import { type Environment, readSettings } from "./settings.ts";
+import { jobsOf, startWorkers } from "./workers.ts";
+
+export interface Server {
+  url: string;
+  vault: Vault;
+  jobs: Job[];
+  /** What to tell the user of a vault that was just made. */
+  welcome?: string;
+  stop(): Promise<void>;
+}
+
+export interface StartOptions {
+  log?: Logger;
+  /** False leaves it to the caller to run `jobs`. */
+  background?: boolean;
+}
+
+export async function startServer(env: Environment, options: StartOptions = {}): Promise<Server> {
+  const settings = readSettings(env);
+  const { log = createLog(settings.LOG_LEVEL), background = true } = options;
+  const { vault, close } = await openVault(settings, log);
+  try {
+    await recordPolicyChange(vault);
+    const jobs = jobsOf(vault);
+    const listener = await listen(vault, settings);
+    vault.publicUrl ||= listener.url;
+    const keysFolder = await setUpFirstTenant(vault, settings).catch(async (error) => {
+      await listener.close();
+      throw error;
+    });
+    const stopWorkers = startWorkers(background ? jobs : [], log);
+    return {
+      url: listener.url,
+      vault,
+      jobs,
+      welcome: keysFolder && welcome(listener.url, keysFolder, settings),
+      async stop() {
+        await listener.close();
+        await stopWorkers();
+        if (background) await flushLog(vault, jobs);
+        await close();
+      },
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+/** Seals the last events now. If that fails nothing is lost: they are committed, and the next start seals them. */
+async function flushLog(vault: Vault, jobs: Job[]): Promise<void> {
+  try {
+    await vault.denials.summarize(vault.db);
+    for (const job of jobs) if (job.name.startsWith("audit")) await job.run(AbortSignal.timeout(2000));
+  } catch (err) {
+    vault.log.warn({ err }, "the last events are not sealed yet");
+  }
+}
+
+/** `strongroom serve`: runs until SIGTERM or SIGINT, then lets requests in progress finish. */
+export async function serve(env: Environment): Promise<void> {
+  const signalled = new Promise((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
+  const server = await startServer(env);
+  process.stdout.write(`Strongroom is listening on ${server.url}\n${server.welcome ?? ""}`);
+  await signalled;
+  server.vault.log.info("stopping");
+  await server.stop();
+}

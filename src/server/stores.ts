@@ -1,0 +1,27 @@
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { Logger } from "pino";
+import type { Database } from "../db/database.ts";
+import type { ObjectStore } from "../objects/store.ts";
+import { misconfigured, type Settings } from "./settings.ts";
+
+// Each adapter is loaded only if it is used, which saves start-up time and memory.
+
+export async function openDatabase(settings: Settings, log: Logger): Promise<Database> {
+  if (settings.DATABASE_URL) return (await import("../db/postgres.ts")).openPostgres(settings.DATABASE_URL, log);
+  return (await import("../db/embedded.ts")).openEmbedded(await dataFolder(settings, "db"));
+}
+
+export async function openObjects(settings: Settings): Promise<ObjectStore> {
+  const { S3_URL: url, S3_ACCESS_KEY: accessKey, S3_SECRET_KEY: secretKey, S3_REGION: region } = settings;
+  if (!url) return (await import("../objects/folder.ts")).openFolderStore(await dataFolder(settings, "objects"));
+  if (!accessKey || !secretKey) {
+    throw misconfigured(accessKey ? "S3_SECRET_KEY" : "S3_ACCESS_KEY", "must be set with STRONGROOM_S3_URL");
+  }
+  return (await import("../objects/s3.ts")).openS3Store({ url, accessKey, secretKey, region });
+}
+
+async function dataFolder({ DATA_DIR }: Settings, name: string): Promise<string> {
+  await mkdir(DATA_DIR, { recursive: true, mode: 0o700 });
+  return join(DATA_DIR, name);
+}

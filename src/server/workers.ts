@@ -1,0 +1,50 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import { auditJobs } from "../audit/jobs.ts";
+import { rewrapJob } from "../content/rewrap.ts";
+import type { Job } from "../db/jobs.ts";
+import { grantJobs } from "../grants/jobs.ts";
+import type { Vault } from "../http/vault.ts";
+import { identityJobs } from "../identity/jobs.ts";
+import { notifyJobs } from "../notify/jobs.ts";
+
+const LONGEST_PAUSE_AFTER_FAILURE_MS = 5000;
+
+export function jobsOf(vault: Vault): Job[] {
+  return [
+    ...auditJobs(vault),
+    ...notifyJobs(vault),
+    ...identityJobs(vault),
+    ...grantJobs(vault),
+    rewrapJob(vault),
+  ];
+}
+
+/** Runs each job in a loop of its own, so that a slow one delays no other. Returns the function that stops them. */
+export function startWorkers(jobs: Job[], log: Logger): () => Promise<void> {
+  const stop = new AbortController();
+  const { signal } = stop;
+  setMaxListeners(0, signal);
+
+  async function loop(job: Job): Promise<void> {
+    for (let failures = 0; !signal.aborted; ) {
+      let pause = job.everyMs;
+      try {
+        if (await job.run(signal)) pause = 0;
+        failures = 0;
+      } catch (err) {
+        if (!signal.aborted) log.warn({ err, job: job.name }, "background work failed, and will be tried again");
+        pause = Math.max(pause, Math.min(250 * 2 ** failures++, LONGEST_PAUSE_AFTER_FAILURE_MS));
+      }
+      // Even with more to do it yields, since the embedded database answers without leaving the event loop's turn.
+      await sleep(pause, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  const loops = jobs.map(loop);
+  return async () => {
+    stop.abort();
+    await Promise.all(loops);
+  };
+}
