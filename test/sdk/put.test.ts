@@ -113,7 +113,9 @@ describe("the queue", () => {
 
   test("a run's puts commit in order, whatever their size, hook or retries", async () => {
     const { connect, idsIn } = await setUp(vault);
-    const proxy = await startProxy(vault.url, ({ index }) => (index === 0 || index === 3 ? { status: 502 } : undefined));
+    const proxy = await startProxy(vault.url, ({ index }) =>
+      index === 0 || index === 3 ? { status: 502 } : undefined,
+    );
     let delay = 12;
     const redact = (content: string) => new Promise<string>((resolve) => setTimeout(resolve, delay--, content));
     const writer = connect({ url: proxy.url, redact });

@@ -1,0 +1,109 @@
+import { execFile } from "node:child_process";
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { useVault } from "../support/vault.ts";
+import { setUp } from "./clients.ts";
+import { never, startProxy } from "./proxy.ts";
+
+const vault = useVault();
+const exec = promisify(execFile);
+const project = mkdtempSync(join(tmpdir(), "strongroom-agent-"));
+const installed = join(project, "node_modules/strongroom-sdk");
+
+function runIn(token: string, program: string, args: string[], url = vault.url) {
+  const env = { PATH: process.env.PATH, STRONGROOM_URL: url, STRONGROOM_TOKEN: token };
+  return exec(program, args, { cwd: project, env });
+}
+
+const node = (token: string, source: string, url?: string) =>
+  runIn(token, process.execPath, ["--input-type=module", "--eval", source], url);
+
+// An agent's project, with the tarball unpacked and none of its dependencies. The examples import "strongroom/sdk",
+// so the same files also stand under the main package's manifest.
+beforeAll(async () => {
+  const { stdout } = await exec(process.execPath, ["scripts/pack-sdk.mjs", project]);
+  mkdirSync(installed, { recursive: true });
+  await exec("tar", ["-xzf", stdout.trim(), "-C", installed, "--strip-components=1"]);
+  cpSync(join(installed, "dist"), join(project, "node_modules/strongroom/dist"), { recursive: true });
+  cpSync("package.json", join(project, "node_modules/strongroom/package.json"));
+  cpSync("examples", project, { recursive: true });
+}, 60_000);
+
+afterAll(() => rmSync(project, { recursive: true }));
+
+test("the package holds nothing of the server", () => {
+  expect(readdirSync(join(installed, "dist")).sort()).toEqual(["contract", "proofs", "sdk"]);
+  const { dependencies } = JSON.parse(readFileSync(join(installed, "package.json"), "utf8"));
+  expect(Object.keys(dependencies)).toEqual(["jose", "zod"]);
+});
+
+test("a process that exits right after flush() loses nothing", async () => {
+  const { token, reader } = await setUp(vault);
+  await node(
+    token,
+    `import { Strongroom } from "strongroom-sdk";
+    const vault = new Strongroom();
+    for (let n = 0; n < 50; n++) vault.put(String(n), { run_id: "run", kind: "prompt" });
+    await vault.flush();
+    process.exit();`,
+  );
+  const stored = await reader.artifacts.list({ run_id: "run" }).all();
+  expect(await Promise.all(stored.map((each) => reader.getJson(each)))).toEqual([...Array(50).keys()]);
+});
+
+test("an idle client keeps no process alive, even after an abort or a failure that nothing awaits", async () => {
+  const { token } = await setUp(vault);
+  const proxy = await startProxy(vault.url, ({ body }) => {
+    if (body.includes("waits")) return { status: 503, headers: { "retry-after": "50" } };
+    return body.includes("hangs") ? never() : undefined;
+  });
+  const { stderr } = await node(
+    token,
+    `import { Strongroom } from "strongroom-sdk";
+    const vault = new Strongroom();
+    await vault.put("stored", { run_id: "run", kind: "prompt" });
+    for (const text of ["waits", "hangs"]) {
+      await vault.put(text, { run_id: text, kind: "prompt" }, { signal: AbortSignal.timeout(100) }).catch(() => {});
+    }
+    vault.put("refused", { run_id: "run", kind: "Bad" });`,
+    proxy.url,
+  );
+  expect(stderr).toMatch(/^strongroom: a put failed \(invalid\): kind: .*\n$/);
+});
+
+test("the example agent crashes, resumes and seals a manifest of the whole run", async () => {
+  const { token, reader, idsIn } = await setUp(vault);
+  const crash = runIn(token, process.execPath, ["agent.mjs", "run", "--crash-after", "lookup"]);
+  await expect(crash).rejects.toMatchObject({ signal: "SIGKILL" });
+  const { stdout } = await runIn(token, process.execPath, ["agent.mjs", "run"]);
+  expect(stdout).toMatch(/^resumed after lookup\nanswer: .*\nsealed run: 10 artifacts/);
+
+  const manifest = await reader.run("run").manifest();
+  const [first] = await reader.run("run").artifacts().all();
+  expect(manifest).toMatchObject({ outcome: "success", started_at: first?.created_at, usage: { output_tokens: 27 } });
+  expect(manifest.artifacts.map((uri) => uri.split("/").at(-1))).toEqual(await idsIn("run"));
+});
+
+test("the Python example uploads a file", async () => {
+  const { token, reader } = await setUp(vault);
+  const { stdout } = await runIn(token, "python3", ["upload.py", "agent.mjs", "run", "evidence"]);
+  expect(await reader.getText(JSON.parse(stdout))).toBe(readFileSync("examples/agent.mjs", "utf8"));
+});
+
+test("the packed types check an agent's code", async () => {
+  symlinkSync(resolve("node_modules/zod"), join(project, "node_modules/zod"));
+  writeFileSync(
+    join(project, "typed.mts"),
+    `import { type Reference, Strongroom } from "strongroom-sdk";
+    await using vault = new Strongroom();
+    export const reference: Reference = await vault.put({ a: 1 }, { run_id: "run", kind: "prompt" });
+    // @ts-expect-error
+    vault.put("x", { run_id: "run", kind: "prompt", sensitivity: "secret" });`,
+  );
+  const flags = "--noEmit --strict --skipLibCheck --module nodenext --target esnext --types node".split(" ");
+  const types = ["--typeRoots", resolve("node_modules/@types")];
+  expect((await runIn("", resolve("node_modules/.bin/tsc"), [...flags, ...types, "typed.mts"])).stdout).toBe("");
+});
