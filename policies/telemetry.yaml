@@ -20,7 +20,7 @@ shapes:
   symbol: { type: text, max_length: 160, constant: true, pattern: '[\w@<][\w.:/$\\<>#+`-]*' }
   model: { type: text, max_length: 200, pattern: '[\w@/](?!.*//)[\w.:/+-]*(@(\d[\w.-]*|default|latest))?' }
   version: { type: text, max_length: 80, pattern: '\w[\w.:/+-]*(@v?\d[\w.+-]*)?' }
-  release: { type: text, max_length: 64, pattern: '(semver:)?v?\d{1,4}(\.\d{1,8}){0,3}([.+-]?[a-z\d][a-zA-Z\d]{0,15}){0,3}' }
+  release: { type: text, max_length: 64, pattern: '(semver:)?v?\d{1,4}(\.\d{1,8}){0,3}([.+-]?[a-z\d][a-zA-Z\d]{0,15}){0,3}(-SNAPSHOT)?' }
   host: { type: text, max_length: 253, pattern: '[a-zA-Z\d:\[][a-zA-Z\d_.:\]-]*' }
   origin: { type: text, max_length: 200, pattern: 'https?://[a-zA-Z\d.:-]+(/(api|openai|v\d+(beta)?))*/?' }
   route: { type: text, max_length: 200, constant: true, pattern: '[\w/^*][\w./:{}<>()\[\]*^$?+\\|-]*' }
@@ -75,10 +75,11 @@ fields:
 # By convention, then by shape. A key is treated alike on resources, scopes, spans, events, links and log records.
 keep:
   OpenTelemetry GenAI:
-    word: [gen_ai.operation.name, gen_ai.output.type, gen_ai.token.type, gen_ai.tool.type, gen_ai.evaluation.score.label,
-      gen_ai.response.finish_reason, gen_ai.response.stop_reason, gen_ai.response.service_tier,
-      gen_ai.request.reasoning_effort, gen_ai.openai.request.service_tier, gen_ai.openai.response.service_tier,
-      gen_ai.openai.request.response_format, openai.api.type, openai.request.service_tier, openai.response.service_tier]
+    word: [gen_ai.operation.name, gen_ai.output.type, gen_ai.token.type, gen_ai.tool.type, gen_ai.tool.status,
+      gen_ai.evaluation.score.label, gen_ai.response.finish_reason, gen_ai.response.stop_reason,
+      gen_ai.response.service_tier, gen_ai.request.reasoning_effort, gen_ai.openai.request.service_tier,
+      gen_ai.openai.response.service_tier, gen_ai.openai.request.response_format, openai.api.type,
+      openai.request.service_tier, openai.response.service_tier]
     words: [gen_ai.response.finish_reasons, gen_ai.request.encoding_formats]
     model: [gen_ai.request.model, gen_ai.response.model]
     name: [gen_ai.system, gen_ai.provider.name, gen_ai.agent.name, gen_ai.tool.name, gen_ai.workflow.name,
@@ -90,11 +91,14 @@ keep:
     symbol: [mcp.method.name]
     boolean: [gen_ai.request.stream]
     number: [gen_ai.request.temperature, gen_ai.request.top_p, gen_ai.request.top_k, gen_ai.request.max_tokens,
-      gen_ai.request.frequency_penalty, gen_ai.request.presence_penalty, gen_ai.request.seed, gen_ai.openai.request.seed,
-      gen_ai.request.choice.count, gen_ai.embeddings.dimension.count, gen_ai.response.time_to_first_chunk,
-      gen_ai.evaluation.score.value, gen_ai.usage.input_tokens, gen_ai.usage.output_tokens, gen_ai.usage.total_tokens,
-      gen_ai.usage.prompt_tokens, gen_ai.usage.completion_tokens, gen_ai.usage.reasoning_tokens,
-      gen_ai.usage.reasoning.output_tokens, gen_ai.usage.cache_read.input_tokens, gen_ai.usage.cache_creation.input_tokens,
+      gen_ai.request.frequency_penalty, gen_ai.request.presence_penalty, gen_ai.request.seed,
+      gen_ai.openai.request.seed, gen_ai.request.choice.count, gen_ai.embeddings.dimension.count,
+      gen_ai.response.time_to_first_chunk, gen_ai.server.time_to_first_token, gen_ai.client.operation.duration,
+      gen_ai.client.operation.time_to_first_chunk, gen_ai.client.operation.time_per_output_chunk,
+      gen_ai.client.inference.duration, gen_ai.execute_tool.duration, gen_ai.evaluation.score.value,
+      gen_ai.usage.input_tokens, gen_ai.usage.output_tokens, gen_ai.usage.total_tokens, gen_ai.usage.prompt_tokens,
+      gen_ai.usage.completion_tokens, gen_ai.usage.reasoning_tokens, gen_ai.usage.reasoning.output_tokens,
+      gen_ai.usage.cache_read.input_tokens, gen_ai.usage.cache_creation.input_tokens,
       gen_ai.usage.cache_write.input_tokens, gen_ai.usage.cost, gen_ai.usage.input_cost, gen_ai.usage.output_cost,
       gen_ai.usage.total_cost]
     uri: [gen_ai.input.messages_ref, gen_ai.output.messages_ref, gen_ai.system_instructions_ref,
@@ -193,7 +197,8 @@ keep:
       llm.output_messages.*.message.contents.*.message_content.type, prompt.vendor]
     model: [llm.model_name, llm.request.model_name, llm.response.model_name, embedding.model_name, reranker.model_name]
     name: [llm.provider, llm.system, openinference.project.name, graph.node.id, graph.node.name, graph.node.parent_id,
-      llm.input_messages.*.message.tool_calls.*.tool_call.function.name, llm.output_messages.*.message.function_call_name,
+      llm.input_messages.*.message.tool_calls.*.tool_call.function.name,
+      llm.output_messages.*.message.function_call_name,
       llm.output_messages.*.message.tool_calls.*.tool_call.function.name]
     id: [prompt.id, retrieval.documents.*.document.id, reranker.input_documents.*.document.id,
       reranker.output_documents.*.document.id, llm.input_messages.*.message.tool_call_id,
@@ -215,12 +220,14 @@ keep:
     word: [llm.request.type, traceloop.span.kind, llm.response.finish_reason, llm.response.stop_reason,
       llm.request.reasoning_effort, gen_ai.prompt.*.role, gen_ai.completion.*.role, gen_ai.completion.*.finish_reason,
       llm.prompts.*.role, llm.completions.*.role, llm.completions.*.finish_reason, gen_ai.openai.api_type,
+      gen_ai.request.thinking_type, gen_ai.guardrail.status, gen_ai.guardrail.error.type,
       traceloop.association.properties.ls_provider, traceloop.association.properties.ls_model_type]
     model: [llm.request.model, llm.response.model, traceloop.association.properties.ls_model_name]
     name: [llm.vendor, traceloop.workflow.name, traceloop.entity.name, traceloop.entity.path, traceloop.prompt.key,
-      traceloop.association.properties.langgraph_node, llm.request.functions.*.name, gen_ai.prompt.*.tool_calls.*.name,
-      gen_ai.completion.*.tool_calls.*.name, gen_ai.completion.*.function_call.name, db.milvus.search.collection_name,
-      db.milvus.query.collection_name, qdrant.search.collection_name, qdrant.upsert.collection_name]
+      gen_ai.guardrail.name, db.vector.table_name, traceloop.association.properties.langgraph_node,
+      llm.request.functions.*.name, gen_ai.prompt.*.tool_calls.*.name, gen_ai.completion.*.tool_calls.*.name,
+      gen_ai.completion.*.function_call.name, db.milvus.search.collection_name, db.milvus.query.collection_name,
+      qdrant.search.collection_name, qdrant.upsert.collection_name]
     id: [traceloop.association.properties.session_id, traceloop.association.properties.thread_id,
       traceloop.association.properties.conversation_id, traceloop.association.properties.chat_id,
       traceloop.correlation.id, gen_ai.openai.system_fingerprint, gen_ai.prompt.*.tool_call_id,
@@ -231,8 +238,12 @@ keep:
     origin: [gen_ai.openai.api_base]
     boolean: [llm.is_streaming, gen_ai.is_streaming, traceloop.prompt.managed]
     number: [llm.usage.total_tokens, llm.usage.prompt_tokens, llm.usage.completion_tokens, llm.usage.reasoning_tokens,
-      gen_ai.usage.cache_read_input_tokens, gen_ai.usage.cache_creation_input_tokens, llm.request.max_tokens,
-      llm.temperature, llm.top_p, llm.top_k, llm.frequency_penalty, llm.presence_penalty, llm.request.repetition_penalty,
+      gen_ai.usage.cache_read_input_tokens, gen_ai.usage.cache_creation_input_tokens,
+      gen_ai.usage.cache_write_input_tokens, gen_ai.usage.cached_input_tokens, gen_ai.request.thinking.budget_tokens,
+      gen_ai.guardrail.duration, gen_ai.guardrail.guard_count, gen_ai.guardrail.failed_guard_count, db.vector.add.count,
+      db.vector.delete.count, db.vector.get.count, db.vector.query.result.matches_length,
+      db.vector.query.result.read_units, llm.request.max_tokens, llm.temperature, llm.top_p, llm.top_k,
+      llm.frequency_penalty, llm.presence_penalty, llm.request.repetition_penalty,
       traceloop.association.properties.langgraph_step, traceloop.association.properties.ls_temperature,
       db.vector.query.top_k, db.query.result.score, db.query.result.distance, db.search.result.score,
       db.search.result.distance, db.chroma.query.n_results, db.chroma.query.query_texts_count,
@@ -247,7 +258,8 @@ keep:
     name: [resource.name, ai.telemetry.functionId, ai.model.provider, ai.toolCall.name, ai.schema.name]
     model: [ai.model.id, ai.response.model]
     word: [ai.response.finishReason, ai.finishReason, ai.settings.mode, ai.settings.output]
-    id: [ai.response.id, ai.toolCall.id, ai.telemetry.metadata.sessionId, ai.telemetry.metadata.session_id]
+    id: [ai.response.id, ai.toolCall.id, ai.telemetry.metadata.sessionId, ai.telemetry.metadata.session_id,
+      ai.settings.context.sessionId]
     time: [ai.response.timestamp]
     number: [ai.settings.maxRetries, ai.settings.maxSteps, ai.settings.maxTokens, ai.settings.maxOutputTokens,
       ai.settings.temperature, ai.settings.topP, ai.settings.topK, ai.settings.frequencyPenalty,
@@ -256,16 +268,17 @@ keep:
       ai.usage.cachedInputTokens, ai.usage.inputTokenDetails.noCacheTokens, ai.usage.inputTokenDetails.cacheReadTokens,
       ai.usage.inputTokenDetails.cacheWriteTokens, ai.usage.outputTokenDetails.textTokens,
       ai.usage.outputTokenDetails.reasoningTokens, ai.response.msToFirstChunk, ai.response.msToFinish,
-      ai.response.avgOutputTokensPerSecond, ai.response.avgCompletionTokensPerSecond]
+      ai.stream.msToFirstChunk, ai.response.avgOutputTokensPerSecond, ai.response.avgCompletionTokensPerSecond]
 
   Langfuse:
     word: [langfuse.observation.type]
     severity: [langfuse.observation.level]
     operation: [langfuse.trace.name]
-    name: [langfuse.environment, langfuse.observation.prompt.name]
+    name: [langfuse.environment, langfuse.experiment.name, langfuse.observation.prompt.name]
     model: [langfuse.observation.model.name]
     version: [langfuse.release, langfuse.version, langfuse.observation.prompt.version]
-    id: [langfuse.session.id]
+    id: [langfuse.session.id, langfuse.experiment.id, langfuse.experiment.dataset.id, langfuse.experiment.item.id,
+      langfuse.experiment.item.root_observation_id]
     time: [langfuse.observation.completion_start_time]
     boolean: [langfuse.trace.public, langfuse.internal.as_root, langfuse.internal.is_app_root]
     usage: [langfuse.observation.usage_details, langfuse.observation.cost_details]
@@ -286,18 +299,19 @@ keep:
     word: [logfire.span_type]
     name: [agent_name]
     model: [model_name]
-    id: [logfire.pending_parent_id]
+    id: [logfire.pending_parent_id, gen_ai.agent.call.id]
     number: [logfire.level_num, logfire.sample_rate, operation.cost, gen_ai.usage.details.reasoning_tokens,
-      gen_ai.usage.details.cached_tokens, gen_ai.usage.details.cache_read_tokens, gen_ai.usage.details.cache_write_tokens,
-      gen_ai.usage.details.cache_read_input_tokens, gen_ai.usage.details.cache_creation_input_tokens,
-      gen_ai.usage.details.input_tokens, gen_ai.usage.details.output_tokens, gen_ai.usage.details.thoughts_tokens,
-      gen_ai.aggregated_usage.input_tokens, gen_ai.aggregated_usage.output_tokens]
+      gen_ai.usage.details.cached_tokens, gen_ai.usage.details.cache_read_tokens,
+      gen_ai.usage.details.cache_write_tokens, gen_ai.usage.details.cache_read_input_tokens,
+      gen_ai.usage.details.cache_creation_input_tokens, gen_ai.usage.details.input_tokens,
+      gen_ai.usage.details.output_tokens, gen_ai.usage.details.thoughts_tokens, gen_ai.aggregated_usage.input_tokens,
+      gen_ai.aggregated_usage.output_tokens]
 
 # End users. They become the artifact's subjects, and are forwarded as keyed pseudonyms.
 pseudonymise: [user.id, user.email, user_id, enduser.id, enduser.pseudo.id, langfuse.user.id,
-  ai.telemetry.metadata.userId, ai.telemetry.metadata.user_id, traceloop.association.properties.user_id,
-  traceloop.association.properties.userId, langsmith.metadata.user_id, langsmith.metadata.userId, llm.user, gen_ai.user,
-  gen_ai.request.user]
+  ai.telemetry.metadata.userId, ai.telemetry.metadata.user_id, ai.settings.context.userId,
+  traceloop.association.properties.user_id, traceloop.association.properties.userId, langsmith.metadata.user_id,
+  langsmith.metadata.userId, llm.user, gen_ai.user, gen_ai.request.user]
 
 # What people and models wrote. It is stored exactly as sent, without a search for credentials.
 # A group named after a *_ref attribute also sets that attribute to the artifact's URI.
@@ -311,16 +325,18 @@ content:
     llm.output_messages.*.message.tool_calls.*.tool_call.function.arguments, ai.response.text, ai.response.object,
     ai.response.toolCalls]
   gen_ai.system_instructions_ref: [gen_ai.system_instructions]
-  gen_ai.tool.definitions_ref: [gen_ai.tool.definitions, llm.tools.*.tool.json_schema, llm.request.functions.*.description,
-    llm.request.functions.*.parameters, llm.request.functions.*.input_schema, ai.prompt.tools]
+  gen_ai.tool.definitions_ref: [gen_ai.tool.definitions, llm.tools.*.tool.json_schema,
+    llm.request.functions.*.description, llm.request.functions.*.parameters, llm.request.functions.*.input_schema,
+    ai.prompt.tools]
   other: [content, tool_calls, gen_ai.tool.call.arguments, gen_ai.tool.call.result, gen_ai.retrieval.documents,
-    gen_ai.retrieval.query.text, gen_ai.prompt.*.tool_calls.*.arguments, input.value, output.value, llm.prompts, llm.token,
-    llm.prompts.*.prompt.text, llm.choices.*.completion.text, llm.prompt_template.template, llm.prompt_template.variables,
-    llm.input_messages.*.message.tool_calls.*.tool_call.function.arguments, embedding.embeddings.*.embedding.text,
-    embedding.embeddings.*.embedding.vector, retrieval.documents.*.document.content, reranker.query,
-    reranker.input_documents.*.document.content, reranker.output_documents.*.document.content, traceloop.entity.input,
-    traceloop.entity.output, db.query.result.document, ai.toolCall.args, ai.toolCall.result, ai.response.reasoning,
-    ai.value, ai.values, ai.embedding, ai.embeddings, langfuse.observation.input, langfuse.observation.output,
+    gen_ai.retrieval.query.text, gen_ai.prompt.*.tool_calls.*.arguments, input.value, output.value, llm.prompts,
+    llm.token, llm.prompts.*.prompt.text, llm.choices.*.completion.text, llm.prompt_template.template,
+    llm.prompt_template.variables, llm.input_messages.*.message.tool_calls.*.tool_call.function.arguments,
+    embedding.embeddings.*.embedding.text, embedding.embeddings.*.embedding.vector,
+    retrieval.documents.*.document.content, reranker.query, reranker.input_documents.*.document.content,
+    reranker.output_documents.*.document.content, traceloop.entity.input, traceloop.entity.output,
+    db.query.result.document, ai.toolCall.args, ai.toolCall.result, ai.response.reasoning, ai.value, ai.values,
+    ai.embedding, ai.embeddings, ai.documents, ai.request.text, langfuse.observation.input, langfuse.observation.output,
     langfuse.trace.input, langfuse.trace.output, pydantic_ai.all_messages, all_messages_events, events, final_result,
     tool_arguments, tool_response]
 
@@ -340,22 +356,22 @@ drop: [llm.headers, gen_ai.headers, langsmith.request.headers, db.connection_str
 # A span's name is forwarded if all but one of its words are here (or their plurals), or are values that it keeps.
 operation_words: [a, action, add, agent, aggregate, analysis, analyze, and, answer, anthropic, api, apply, assistant,
   async, attempt, audio, auth, authenticate, authorize, azure, batch, bedrock, begin, build, by, cache, calculate, call,
-  callback, chain, chat, check, checkpoint, child, chunk, classify, claude, cleanup, client, close, code, command, commit,
-  complete, completion, compute, config, connect, connection, consume, content, context, conversation, convert, count,
-  create, created, creation, crew, data, database, db, decode, delete, deliver, detect, dispatch, dns, doc, document,
-  download, draft, drop, edge, embed, embedding, embedder, encode, end, engine, error, eval, evaluate, evaluation, event,
-  exec, execute, execute_tool, execution, executor, export, extract, fetch, file, filter, final, find, finish, first, flow,
-  flush, for, format, from, function, gemini, generate, generate_content, generation, get, google, graph, graphql, grpc,
-  guard, guardrail, handle, handler, handoff, head, health, history, hook, http, image, import, in, index, inference,
-  ingest, init, initialize, input, insert, intent, internal, into, invocation, invoke, invoke_agent, invoke_workflow,
-  create_agent, item, iteration, job, judge, list, llm, load, log, lookup, loop, main, mcp, memory, merge, message,
-  middleware, model, node, notify, of, "on", open, openai, operation, options, orchestrator, order, output, page, parent,
-  parse, parser, patch, persist, pipeline, plan, planner, poll, post, predict, prepare, process, processing, produce,
-  prompt, publish, put, query, queue, rag, rank, read, reasoning, receive, record, refresh, remove, render, reply, request,
-  rerank, reranker, research, resolve, resource, response, result, retrieval, retrieve, retriever, retry, review, rewrite,
-  rollback, root, route, router, rpc, run, runner, running, save, scan, schedule, score, search, select, send, server,
-  service, session, set, settle, setup, span, speech, sql, stage, start, state, step, store, stream, streaming, structured,
-  submit, summarise, summarize, summary, support, sync, synthesize, task, tcp, template, test, text, text_completion,
-  ticket, tls, to, token, tool, tools/call, trace, transaction, transcribe, transcription, transform, translate, turn,
-  update, upload, upsert, user, validate, validation, vector, verify, wait, web, webhook, websocket, with, worker,
-  workflow, write]
+  callback, chain, chat, check, checkpoint, child, chunk, classify, claude, cleanup, client, close, code, command,
+  commit, complete, completion, compute, config, connect, connection, consume, content, context, conversation, convert,
+  count, create, created, creation, crew, data, database, db, decode, delete, deliver, detect, dispatch, dns, doc,
+  document, download, draft, drop, edge, embed, embedding, embedder, encode, end, engine, error, eval, evaluate,
+  evaluation, event, exec, execute, execute_tool, execution, executor, export, extract, fetch, file, filter, final,
+  find, finish, first, flow, flush, for, format, from, function, gemini, generate, generate_content, generation, get,
+  google, graph, graphql, grpc, guard, guardrail, handle, handler, handoff, head, health, history, hook, http, image,
+  import, in, index, inference, ingest, init, initialize, input, insert, intent, internal, into, invocation, invoke,
+  invoke_agent, invoke_workflow, create_agent, item, iteration, job, judge, list, llm, load, log, lookup, loop, main,
+  mcp, memory, merge, message, middleware, model, node, notify, of, "on", open, openai, operation, options,
+  orchestrator, order, output, page, parent, parse, parser, patch, persist, pipeline, plan, planner, poll, post,
+  predict, prepare, process, processing, produce, prompt, publish, put, query, queue, rag, rank, read, reasoning,
+  receive, record, refresh, remove, render, reply, request, rerank, reranker, research, resolve, resource, response,
+  result, retrieval, retrieve, retriever, retry, review, rewrite, rollback, root, route, router, rpc, run, runner,
+  running, save, scan, schedule, score, search, select, send, server, service, session, set, settle, setup, span,
+  speech, sql, stage, start, state, step, store, stream, streaming, structured, submit, summarise, summarize, summary,
+  support, sync, synthesize, task, tcp, template, test, text, text_completion, ticket, tls, to, token, tool, tools/call,
+  trace, transaction, transcribe, transcription, transform, translate, turn, update, upload, upsert, user, validate,
+  validation, vector, verify, wait, web, webhook, websocket, with, worker, workflow, write]

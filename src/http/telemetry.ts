@@ -11,7 +11,7 @@ import { type Encoding, MEDIA_TYPES, SIGNALS, type Signal } from "../telemetry/o
 import { restoreTrace } from "../telemetry/restore.ts";
 import { RESPONSES, RPC_STATUS } from "../telemetry/schema.ts";
 import type { Api, RequestContext } from "./api.ts";
-import { readBody } from "./body.ts";
+import { bodyOf, collect } from "./body.ts";
 import { sendDownload } from "./download.ts";
 import { failureHeaders, STATUSES } from "./problem.ts";
 import { baseHeaders, type FailedCall, noteFailure } from "./respond.ts";
@@ -80,7 +80,7 @@ async function receive(
 
   const room = vault.writer.budget.open(caller.tenant);
   try {
-    const sent = await readBody(incoming, MAX_REQUEST_BYTES, room.grow);
+    const sent = await collect(bodyOf(incoming, MAX_REQUEST_BYTES), room.grow);
     const body = coding === "gzip" ? await inflate(sent, room.grow) : sent;
     const rejected = await ingest(vault, caller, { signal, encoding }, body);
     const answer = encode(RESPONSES[signal], encoding, successOf(signal, rejected));
