@@ -76,7 +76,7 @@ export const TargetResult = z
           "`not_applicable`: nothing was erased that it can delete by.",
       ),
     finished_at: Time.nullable().describe("Null while the erasure still waits for this target."),
-    waiver: z.object({ by: Id, reason: z.string() }).nullable(),
+    waiver: z.object({ by: Id, reason: z.string().nullable() }).nullable(),
   })
   .meta({ id: "TargetResult" });
 export type TargetResult = z.infer<typeof TargetResult>;

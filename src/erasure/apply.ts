@@ -1,0 +1,166 @@
+import { sql } from "kysely";
+import { type Actor, record } from "../audit/record.ts";
+import type { ErasureEvent } from "../contract/erasures.ts";
+import { type Db, readClock } from "../db/database.ts";
+import type { ErasureConfig } from "./config.ts";
+import { scopeIn } from "./scope.ts";
+
+const DAY_MS = 86_400_000;
+const DEFAULT_DEADLINE_DAYS = 30;
+
+export interface ApplyDeps {
+  connections: Record<string, ErasureConfig>;
+}
+
+/** An event, with when, where and by whom. */
+export interface Deed extends ErasureEvent {
+  tenant: string;
+  actor_id: string;
+  at: Date;
+}
+
+/** Makes a target hear of its erasure anew, from the start. */
+export const TELL_AFRESH = {
+  state: "pending",
+  revision: sql<number>`revision + 1`,
+  cursor: "",
+  next_attempt_at: sql<Date>`vault_now()`,
+  error: null,
+  finished_at: null,
+} as const;
+
+/**
+ * Erasures, holds and expiry take effect only by applying their events. So the log always holds enough to do them
+ * again after a restore, and by this same code.
+ */
+export async function enact(trx: Db, deps: ApplyDeps, actor: Actor, events: ErasureEvent[]): Promise<void> {
+  const at = await readClock(trx);
+  for (const event of events) await apply(trx, deps, { ...event, tenant: actor.tenant, actor_id: actor.id, at });
+  await record(trx, actor, ...events);
+}
+
+export async function apply(trx: Db, deps: ApplyDeps, deed: Deed): Promise<void> {
+  await EFFECTS[deed.action]?.(trx, deed, deps);
+}
+
+const EFFECTS: Partial<Record<Deed["action"], (trx: Db, deed: Deed, deps: ApplyDeps) => Promise<unknown>>> = {
+  "erasure.request": open,
+  "erasure.resume": resume,
+  "erasure.defer": defer,
+  "erasure.fence": fenceSubject,
+  "erasure.confirm": finishTarget,
+  "erasure.waive": finishTarget,
+  "erasure.overdue": (trx, { erasure_id = "" }) =>
+    trx.updateTable("erasures").set({ flagged: true }).where("id", "=", erasure_id).execute(),
+  "artifact.erase": erase,
+  "artifact.expire": (trx, deed) => destroyKeys(trx, deed, "expired"),
+  "hold.place": placeHold,
+  "hold.release": (trx, { hold_id = "", actor_id, at }) =>
+    trx
+      .updateTable("holds")
+      .set({ released_by: actor_id, released_at: at })
+      .where("id", "=", hold_id)
+      .where("released_at", "is", null)
+      .execute(),
+};
+
+async function open(trx: Db, deed: Deed, deps: ApplyDeps): Promise<void> {
+  const { tenant, erasure_id = "", at, follows } = deed;
+  const { type: scope, id: value } = scopeIn(deed);
+  const { erase_from = [], erasure_deadline_days = DEFAULT_DEADLINE_DAYS } = deps.connections[tenant] ?? {};
+  const times = { requested_at: at, unreadable_at: at, due_at: new Date(+at + erasure_deadline_days * DAY_MS) };
+  const inserted = await trx
+    .insertInto("erasures")
+    .values({ id: erasure_id, tenant, scope, value, follows, requested_by: deed.actor_id, ...times, ...deed.counts })
+    .onConflict((conflict) => conflict.doNothing())
+    .returning("id")
+    .executeTakeFirst();
+  if (!inserted) return;
+  if (erase_from.length > 0) {
+    const targets = erase_from.map(({ name, type }) => ({ erasure_id, tenant, name, type }));
+    await trx.insertInto("erasure_targets").values(targets).execute();
+  }
+  // An erased artifact is its own fence. A follow-up must not move its subject's time of erasure.
+  if (scope === "artifact" || follows !== undefined) return;
+  await trx
+    .insertInto("fences")
+    .values({ tenant, scope, value, erasure_id, created_at: at })
+    .onConflict((conflict) =>
+      conflict.columns(["value", "tenant", "scope", "subject"]).doUpdateSet({ erasure_id, created_at: at }),
+    )
+    .execute();
+}
+
+async function fenceSubject(trx: Db, deed: Deed): Promise<void> {
+  await sql`
+    insert into fences (value, tenant, scope, subject, erasure_id, created_at)
+    select unnest(${deed.run_ids ?? deed.trace_ids}::text[]), ${deed.tenant}, ${deed.run_ids ? "run" : "trace"},
+      ${deed.subject_hash}, ${deed.erasure_id}, ${deed.at}
+    on conflict do nothing`.execute(trx);
+}
+
+async function erase(trx: Db, deed: Deed): Promise<void> {
+  const { erasure_id = "", artifact_ids = [] } = deed;
+  await destroyKeys(trx, deed, "erased");
+  await trx.insertInto("erasure_members").values({ erasure_id, held: false, artifact_ids }).execute();
+  await trx.updateTable("erasures").set({ unreadable_at: deed.at }).where("id", "=", erasure_id).execute();
+}
+
+/** An erasure takes in tombstones too: an expired artifact becomes an erased one, and its bytes are checked. */
+async function destroyKeys(trx: Db, deed: Deed, state: "erased" | "expired"): Promise<void> {
+  await sql`
+    with dead as (
+      update artifacts set wrapped_key = null, state = ${state}
+      where id = any (array(select unnest(${deed.artifact_ids}::text[]))) and tenant = ${deed.tenant}
+        and (state = 'stored' or ${state === "erased"})
+      returning object_id
+    )
+    insert into purges (object_id, tenant, erasure_id)
+    select id, ${deed.tenant}, ${deed.erasure_id ?? null} from objects
+    where id = any (array(select distinct object_id from dead))`.execute(trx);
+}
+
+async function defer(trx: Db, { erasure_id = "", hold_id = "", artifact_ids = [], count }: Deed): Promise<void> {
+  await trx.insertInto("erasure_members").values({ erasure_id, held: true, artifact_ids }).execute();
+  await trx
+    .updateTable("erasures")
+    .set({ state: "held", holds: sql`holds || ${JSON.stringify({ [hold_id]: count })}` })
+    .where("id", "=", erasure_id)
+    .execute();
+}
+
+/** The events after it erase what is free now, and set aside again what other holds still keep. */
+async function resume(trx: Db, { erasure_id = "", counts }: Deed): Promise<void> {
+  await trx.deleteFrom("erasure_members").where("erasure_id", "=", erasure_id).where("held", "=", true).execute();
+  await trx
+    .updateTable("erasures")
+    .set({ state: "in_progress", ...counts })
+    .where("id", "=", erasure_id)
+    .execute();
+  await trx
+    .updateTable("erasure_targets")
+    .set({ ...TELL_AFRESH, attempts: 0 })
+    .where("erasure_id", "=", erasure_id)
+    .where("state", "<>", "waived")
+    .execute();
+}
+
+async function finishTarget(trx: Db, deed: Deed): Promise<void> {
+  const { erasure_id = "", target = "", target_state: state, at } = deed;
+  const waived_by = state === "waived" ? deed.actor_id : null;
+  await trx
+    .updateTable("erasure_targets")
+    .set({ state, waived_by, finished_at: at, error: null, revision: TELL_AFRESH.revision })
+    .where("erasure_id", "=", erasure_id)
+    .where("name", "=", target)
+    .execute();
+}
+
+async function placeHold(trx: Db, deed: Deed): Promise<void> {
+  const { type: scope, id: value } = scopeIn(deed);
+  await trx
+    .insertInto("holds")
+    .values({ id: deed.hold_id ?? "", tenant: deed.tenant, scope, value, placed_by: deed.actor_id, placed_at: deed.at })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+}

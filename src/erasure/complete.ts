@@ -1,0 +1,56 @@
+import { sql } from "kysely";
+import { record, systemActor } from "../audit/record.ts";
+import { sealNow } from "../audit/seal.ts";
+import type { Db } from "../db/database.ts";
+import { readClock } from "../db/database.ts";
+import type { ErasureDeps } from "./deps.ts";
+import { signReceipt, writeReceipt } from "./receipt.ts";
+import type { ErasureRow } from "./tables.ts";
+
+const ERASURES_AT_ONCE = 100;
+
+/** Signs the receipt of each erasure that waits for nothing more. Tells whether there was one. */
+export async function completeErasures(deps: ErasureDeps): Promise<boolean> {
+  const { rows: ready } = await sql<ErasureRow>`
+    select * from erasures
+    where state = 'in_progress'
+      and not exists (select from purges where erasure_id = erasures.id and done_at is null)
+      and not exists (select from erasure_targets where erasure_id = erasures.id and finished_at is null)
+    limit ${ERASURES_AT_ONCE}`.execute(deps.db);
+
+  let progress = false;
+  for (const tenant of new Set(ready.map((erasure) => erasure.tenant))) {
+    const sealed = await sealNow(deps, tenant);
+    if (!sealed) continue;
+    progress = true;
+    for (const erasure of ready.filter((each) => each.tenant === tenant)) {
+      await deps.db.transaction().execute((trx) => complete(trx, deps, erasure, sealed.checkpoint));
+    }
+  }
+  return progress;
+}
+
+async function complete(trx: Db, deps: ErasureDeps, erasure: ErasureRow, checkpoint: string): Promise<void> {
+  const { id, tenant } = erasure;
+  const now = await readClock(trx);
+  const claimed = await trx
+    .updateTable("erasures")
+    .set({ state: "completed", completed_at: now, sealed_subject: null })
+    .where((eb) => eb.and({ id, state: "in_progress" }))
+    .returning("id")
+    .executeTakeFirst();
+  if (!claimed) return;
+
+  const { objects, purged_at } = await trx
+    .with("done", (db) => db.deleteFrom("purges").where("erasure_id", "=", id).returning(["object_id", "done_at"]))
+    .selectFrom("done")
+    .select(({ fn }) => [fn.count<number>("object_id").distinct().as("objects"), fn.max("done_at").as("purged_at")])
+    .executeTakeFirstOrThrow();
+  await trx.deleteFrom("erasure_members").where("erasure_id", "=", id).execute();
+
+  const keys = await deps.keyring.of(trx, tenant);
+  const receipt = await writeReceipt(trx, deps, erasure, { now, purged_at, checkpoint });
+  const sealed_receipt = keys.sealText(`${id} receipt`, await signReceipt(keys, receipt));
+  await trx.updateTable("erasures").set({ sealed_receipt, purged_objects: objects }).where("id", "=", id).execute();
+  await record(trx, systemActor(tenant), { action: "erasure.complete", erasure_id: id, count: erasure.matched });
+}

@@ -1,0 +1,102 @@
+import { record } from "../audit/record.ts";
+import type { HoldRow } from "../catalog/tables.ts";
+import type { Hold, HoldQuery, HoldRequest } from "../contract/erasures.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { Page } from "../contract/fields.ts";
+import { idPattern, newId } from "../contract/ids.ts";
+import type { Db } from "../db/database.ts";
+import { checkCursor, toPage } from "../db/page.ts";
+import { authorize } from "../identity/authorize.ts";
+import type { Caller } from "../identity/caller.ts";
+import type { TenantKeys } from "../keyring/keyring.ts";
+import { enact } from "./apply.ts";
+import type { ErasureDeps } from "./deps.ts";
+import { expireWhere } from "./expiry.ts";
+import { findArtifacts } from "./find.ts";
+import { resumeErasures } from "./resume.ts";
+import { fieldsOf, scopeOf, within } from "./scope.ts";
+import { exclusively } from "./transaction.ts";
+
+export async function placeHold(deps: ErasureDeps, caller: Caller, request: HoldRequest): Promise<Hold> {
+  const { tenant } = caller;
+  const keys = await deps.keyring.of(deps.db, tenant);
+  const scope = scopeOf(keys, request);
+  const text_hash = keys.hash("text", request.reason);
+  const event = await authorize(deps, caller, "hold.manage", { action: "hold.place", ...fieldsOf(scope), text_hash });
+  const id = newId("hld");
+  return exclusively(deps.db, tenant, async (trx) => {
+    // A run, a trace or a subject may yet come. A mistyped artifact id would keep nothing, unnoticed.
+    if (scope.type === "artifact" && (await findArtifacts(trx, within(tenant, scope))).length === 0) {
+      throw new StrongroomError("not_found", `artifact_id: there is no artifact ${scope.id}.`, { field: "artifact_id" });
+    }
+    // First, or the hold would bring back what has expired but still has its key.
+    await expireWhere(trx, deps, within(tenant, scope));
+    await enact(trx, deps, caller, [{ ...event, hold_id: id }]);
+    const sealed_reason = keys.sealText(`${id} reason`, request.reason);
+    await trx.updateTable("holds").set({ sealed_reason }).where("id", "=", id).execute();
+    return toHold(keys, await loadHold(trx, tenant, id));
+  });
+}
+
+/** When this returns, whatever only this hold kept from erasure or expiry is unreadable. */
+export async function releaseHold(deps: ErasureDeps, caller: Caller, id: string, reason: string): Promise<Hold> {
+  const { tenant } = caller;
+  const keys = await deps.keyring.of(deps.db, tenant);
+  const text_hash = keys.hash("text", reason);
+  const event = await authorize(deps, caller, "hold.manage", { action: "hold.release", hold_id: id, text_hash });
+  return exclusively(deps.db, tenant, async (trx) => {
+    const { state, scope } = toHold(keys, await loadHold(trx, tenant, id));
+    if (state === "released") throw new StrongroomError("conflict", "This hold was released already.");
+    await enact(trx, deps, caller, [{ ...event, ...fieldsOf(scope) }]);
+    const sealed_release_reason = keys.sealText(`${id} release`, reason);
+    await trx.updateTable("holds").set({ sealed_release_reason }).where("id", "=", id).execute();
+    await resumeErasures(trx, deps, caller, id);
+    await expireWhere(trx, deps, within(tenant, scope));
+    return toHold(keys, await loadHold(trx, tenant, id));
+  });
+}
+
+export async function getHold(deps: ErasureDeps, caller: Caller, id: string): Promise<Hold> {
+  await authorize(deps, caller, "erasure.list", { action: "hold.list", hold_id: id });
+  return toHold(await deps.keyring.of(deps.db, caller.tenant), await loadHold(deps.db, caller.tenant, id));
+}
+
+/** Newest first. */
+export async function listHolds(deps: ErasureDeps, caller: Caller, page: HoldQuery): Promise<Page<Hold>> {
+  const event = await authorize(deps, caller, "erasure.list", { action: "hold.list" });
+  const keys = await deps.keyring.of(deps.db, caller.tenant);
+  let query = deps.db.selectFrom("holds").selectAll().where("tenant", "=", caller.tenant);
+  if (page.state) query = query.where("released_at", page.state === "active" ? "is" : "is not", null);
+  if (page.cursor !== undefined) query = query.where("id", "<", checkCursor(page.cursor, idPattern("hld")));
+  const rows = await query
+    .orderBy("id", "desc")
+    .limit(page.limit + 1)
+    .execute();
+  await record(deps.db, caller, event);
+  return toPage(
+    rows,
+    page.limit,
+    ({ id }) => id,
+    (row) => toHold(keys, row),
+  );
+}
+
+function loadHold(db: Db, tenant: string, id: string): Promise<HoldRow> {
+  const query = db.selectFrom("holds").selectAll().where("tenant", "=", tenant).where("id", "=", id);
+  return query.executeTakeFirstOrThrow(() => new StrongroomError("not_found", `There is no hold ${id}.`));
+}
+
+function toHold(keys: TenantKeys, row: HoldRow): Hold {
+  const { id, placed_by, released_by } = row;
+  return {
+    id,
+    state: row.released_at ? "released" : "active",
+    scope: { type: row.scope, id: row.value },
+    reason: row.sealed_reason && keys.openText(`${id} reason`, row.sealed_reason),
+    placed_by,
+    placed_at: row.placed_at.toISOString(),
+    released_by,
+    released_at: row.released_at?.toISOString() ?? null,
+    release_reason: row.sealed_release_reason && keys.openText(`${id} release`, row.sealed_release_reason),
+  };
+}

@@ -1,0 +1,54 @@
+import type { Job } from "../db/jobs.ts";
+import { completeErasures } from "./complete.ts";
+import type { TargetConfig } from "./config.ts";
+import type { ErasureDeps } from "./deps.ts";
+import { expireObjects } from "./expiry.ts";
+import { langfuseTarget } from "./langfuse-target.ts";
+import { followLateLinks } from "./late-links.ts";
+import { createAgeGauge, flagOverdue, measureAge } from "./overdue.ts";
+import { phoenixTarget } from "./phoenix-target.ts";
+import { propagate } from "./propagate.ts";
+import { purgeObjects } from "./purge.ts";
+import { searchTarget } from "./search-target.ts";
+import type { Target } from "./target.ts";
+import { webhookTarget } from "./webhook-target.ts";
+
+export function erasureJobs(deps: ErasureDeps): Job[] {
+  const age = createAgeGauge(deps.metrics);
+  async function watchDeadlines(): Promise<boolean> {
+    await measureAge(deps.db, age);
+    return flagOverdue(deps);
+  }
+  return [
+    { name: "erasure.links", everyMs: 500, run: () => followLateLinks(deps) },
+    { name: "erasure.expiry", everyMs: 1000, run: () => expireObjects(deps) },
+    { name: "erasure.purge", everyMs: 500, run: (stop) => purgeObjects(deps, stop) },
+    ...targetJobs(deps),
+    { name: "erasure.complete", everyMs: 500, run: () => completeErasures(deps) },
+    { name: "erasure.deadlines", everyMs: 5000, run: watchDeadlines },
+  ];
+}
+
+/** A job for each target, so that a slow one delays no other. */
+function targetJobs(deps: ErasureDeps): Job[] {
+  return Object.entries(deps.connections).flatMap(([tenant, { erase_from = [] }]) =>
+    erase_from.map((config): Job => {
+      const connection = { tenant, name: config.name, target: openTarget(config) };
+      return { name: "erasure.target", everyMs: 1000, run: (stop) => propagate(deps, connection, stop) };
+    }),
+  );
+}
+
+function openTarget(config: TargetConfig): Target {
+  switch (config.type) {
+    case "webhook":
+      return webhookTarget(config);
+    case "opensearch":
+    case "elasticsearch":
+      return searchTarget(config);
+    case "langfuse":
+      return langfuseTarget(config);
+    case "phoenix":
+      return phoenixTarget(config);
+  }
+}

@@ -1,0 +1,46 @@
+import { sql } from "kysely";
+import { Gauge, type Registry } from "prom-client";
+import { systemActor } from "../audit/record.ts";
+import { type Db, NOW } from "../db/database.ts";
+import { notify } from "../notify/notify.ts";
+import { enact } from "./apply.ts";
+import type { ErasureDeps } from "./deps.ts";
+
+/** Flags one erasure that has passed its deadline, and notifies of it, once. Tells whether there was one. */
+export async function flagOverdue(deps: ErasureDeps): Promise<boolean> {
+  const overdue = (db: Db) =>
+    db
+      .selectFrom("erasures")
+      .select(["id", "tenant", "state", "requested_at", "due_at"])
+      .where("state", "<>", "completed")
+      .where("flagged", "=", false)
+      .where("due_at", "<=", NOW)
+      .limit(1);
+  if (!(await overdue(deps.db).executeTakeFirst())) return false;
+
+  return deps.db.transaction().execute(async (trx) => {
+    const erasure = await overdue(trx).forNoKeyUpdate().skipLocked().executeTakeFirst();
+    if (!erasure) return false;
+    const { id: erasure_id, tenant, state } = erasure;
+    const times = { requested_at: erasure.requested_at.toISOString(), due_at: erasure.due_at.toISOString() };
+    await enact(trx, deps, systemActor(tenant), [{ action: "erasure.overdue", erasure_id }]);
+    await notify(trx, deps, tenant, { type: "erasure.overdue", data: { erasure_id, state, ...times } });
+    return true;
+  });
+}
+
+export function createAgeGauge(metrics: Registry): Gauge<"state"> {
+  return new Gauge({
+    name: "strongroom_oldest_open_erasure_age_seconds",
+    help: "The age of the oldest erasure in each open state, or 0 if there is none.",
+    labelNames: ["state"],
+    registers: [metrics],
+  });
+}
+
+export async function measureAge(db: Db, gauge: Gauge<"state">): Promise<void> {
+  const { rows } = await sql<{ state: string; age: number }>`
+    select state, extract(epoch from ${NOW} - min(requested_at))::float8 as age
+    from erasures where state <> 'completed' group by state`.execute(db);
+  for (const state of ["in_progress", "held"]) gauge.set({ state }, rows.find((row) => row.state === state)?.age ?? 0);
+}

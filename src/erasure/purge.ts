@@ -1,0 +1,92 @@
+import { sql } from "kysely";
+import { sealNow } from "../audit/seal.ts";
+import type { ArtifactRow } from "../catalog/tables.ts";
+import { type Db, NOW } from "../db/database.ts";
+import { toFailure } from "../db/failures.ts";
+import { retryDelayMs } from "../db/outbox.ts";
+import type { ErasureDeps } from "./deps.ts";
+import { deleteObject, zeroDeadBytes } from "./scrub.ts";
+import type { PurgeRow } from "./tables.ts";
+
+const OBJECTS_AT_ONCE = 100;
+const IN_FLIGHT = 4;
+/** Longer than a PUT that was given up on could still take to land. */
+const LOOK_AGAIN_AFTER = "15 minutes";
+
+/** The purges that an object awaits now. A second look is not one of them until it is due. */
+const AWAITED = sql<boolean>`done_at is null and (tenant is not null or due_at <= ${NOW})`;
+
+/** Removes dead bytes from the bucket. Tells whether it got anywhere, so that more may be waiting. */
+export async function purgeObjects(deps: ErasureDeps, stop: AbortSignal): Promise<boolean> {
+  // Someone waits for an erasure, so a backlog of expiry must not come first.
+  const { rows } = await sql<PurgeRow>`
+    select * from purges where ${AWAITED} and object_id = any (array(
+      (select object_id from purges where done_at is null and erasure_id is not null and due_at <= ${NOW}
+        order by due_at limit ${OBJECTS_AT_ONCE})
+      union
+      (select object_id from purges where done_at is null and erasure_id is null and due_at <= ${NOW}
+        order by due_at limit ${OBJECTS_AT_ONCE})))`.execute(deps.db);
+
+  // A restored database learns why bytes are gone only from the bucket's log, so the log goes first.
+  const seals = new Map<string, Promise<unknown>>();
+  async function isLogged({ tenant }: PurgeRow): Promise<boolean> {
+    if (tenant === null) return true;
+    if (!seals.has(tenant)) seals.set(tenant, sealNow(deps, tenant));
+    return (await seals.get(tenant)) !== undefined;
+  }
+
+  const byObject = new Map<string, PurgeRow[]>();
+  for (const row of rows) if (!byObject.get(row.object_id)?.push(row)) byObject.set(row.object_id, [row]);
+  const queue = [...byObject];
+  let progress = false;
+
+  async function work(): Promise<void> {
+    for (let next = queue.pop(); next && !stop.aborted; next = queue.pop()) {
+      const [objectId, logged] = next;
+      try {
+        if ((await Promise.all(logged.map(isLogged))).includes(false)) continue;
+        const purged = await deps.locks.tryWith(`purge ${objectId}`, (lost) => purge(deps, objectId, logged, lost));
+        progress ||= purged === true;
+      } catch (error) {
+        deps.log.warn({ err: error, object_id: objectId }, "an object could not be purged");
+        await postpone(deps.db, logged, toFailure(error).message);
+      }
+    }
+  }
+
+  const outcomes = await Promise.allSettled(Array.from({ length: IN_FLIGHT }, work));
+  for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+  return progress;
+}
+
+async function purge(deps: ErasureDeps, objectId: string, logged: PurgeRow[], lost: AbortSignal): Promise<boolean> {
+  const { db } = deps;
+  // In this order: whatever is missing from the survivors then shows among the purges.
+  const { rows: survivors } = await sql<ArtifactRow>`
+    select * from artifacts where object_id = ${objectId} and wrapped_key is not null`.execute(db);
+  const awaited = await db.selectFrom("purges").selectAll().where("object_id", "=", objectId).where(AWAITED).execute();
+  const ids = awaited.map(({ id }) => id);
+  if (ids.length === 0 || ids.some((id) => !logged.some((row) => row.id === id))) return true;
+
+  const firstLook = awaited.some(({ tenant, attempts }) => tenant !== null || attempts > 0);
+  let rewritten = false;
+  if (survivors.length === 0) await deleteObject(deps, objectId);
+  else rewritten = await zeroDeadBytes(deps, objectId, survivors, { always: firstLook, lost });
+
+  lost.throwIfAborted();
+  await sql`
+    with forgotten as (delete from objects where id = ${objectId} and ${survivors.length === 0}),
+    dropped as (delete from purges where id = any (${ids}) and erasure_id is null),
+    done as (update purges set done_at = ${NOW}, error = null where id = any (${ids}) and erasure_id is not null)
+    insert into purges (object_id, due_at)
+    select ${objectId}, ${NOW} + ${LOOK_AGAIN_AFTER}::interval where ${rewritten}`.execute(db);
+  return true;
+}
+
+async function postpone(db: Db, rows: PurgeRow[], error: string): Promise<void> {
+  const attempts = rows.reduce((fewest, row) => Math.min(fewest, row.attempts), Number.POSITIVE_INFINITY) + 1;
+  await sql`
+    update purges set attempts = ${attempts}, error = ${error},
+      due_at = ${NOW} + ${retryDelayMs(attempts)} * interval '1 millisecond'
+    where id = any (${rows.map(({ id }) => id)}) and done_at is null`.execute(db);
+}

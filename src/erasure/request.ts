@@ -1,0 +1,98 @@
+import type { Actor } from "../audit/record.ts";
+import type {
+  BulkErasureRequest,
+  Erasure,
+  ErasureEvent,
+  ErasurePreview,
+  ErasureRequest,
+} from "../contract/erasures.ts";
+import type { StrongroomError } from "../contract/errors.ts";
+import { Subject } from "../contract/fields.ts";
+import { newId } from "../contract/ids.ts";
+import { parse } from "../contract/parse.ts";
+import type { Db } from "../db/database.ts";
+import { toFailure } from "../db/failures.ts";
+import { authorize } from "../identity/authorize.ts";
+import type { Caller } from "../identity/caller.ts";
+import { enact } from "./apply.ts";
+import type { ErasureDeps } from "./deps.ts";
+import { type Found, findArtifacts, findReach } from "./find.ts";
+import { countsOf, erasings, subjectFences } from "./plan.ts";
+import { previewErasure } from "./preview.ts";
+import { fieldsOf, scopeIn, scopeOf, within } from "./scope.ts";
+import { loadErasure } from "./status.ts";
+import { exclusively } from "./transaction.ts";
+
+/** When this returns, everything in scope that no hold keeps is unreadable, and the fences are up. */
+export async function requestErasure(
+  deps: ErasureDeps,
+  caller: Caller,
+  request: ErasureRequest,
+): Promise<Erasure | ErasurePreview> {
+  const { tenant } = caller;
+  const keys = await deps.keyring.of(deps.db, tenant);
+  const scope = scopeOf(keys, request);
+  const event = await authorize(deps, caller, "erasure.request", {
+    action: request.dry_run ? "erasure.preview" : "erasure.request",
+    ...fieldsOf(scope),
+    text_hash: keys.hash("text", request.reason),
+  });
+  if (request.dry_run) return previewErasure(deps, caller, event);
+
+  const hasWebhook = deps.connections[tenant]?.erase_from?.some(({ type }) => type === "webhook");
+  return exclusively(deps.db, tenant, async (trx) => {
+    const id = await beginErasure(trx, deps, caller, event, await findArtifacts(trx, within(tenant, scope)));
+    const sealed_reason = keys.sealText(`${id} reason`, request.reason);
+    const sealed_subject = hasWebhook && request.subject ? keys.sealText(`${id} subject`, request.subject) : null;
+    await trx.updateTable("erasures").set({ sealed_reason, sealed_subject }).where("id", "=", id).execute();
+    return loadErasure(trx, deps, tenant, id);
+  });
+}
+
+/** Erases the seeds and their descendants, and returns the erasure's id. The tenant must be locked. */
+export async function beginErasure(
+  trx: Db,
+  deps: ErasureDeps,
+  actor: Actor,
+  request: ErasureEvent,
+  seeds: Found[],
+): Promise<string> {
+  const erasure_id = newId("era");
+  const scope = scopeIn(request);
+  const reach = await findReach(trx, actor.tenant, scope, seeds);
+  await enact(trx, deps, actor, [
+    { ...request, erasure_id, counts: countsOf(reach) },
+    ...(scope.type === "subject" ? subjectFences(erasure_id, scope.id, seeds) : []),
+    ...erasings(erasure_id, reach),
+  ]);
+  return erasure_id;
+}
+
+export type BulkResult = Erasure | ErasurePreview | StrongroomError;
+
+/** A transaction for each subject, so that uploads go on in between. Two spellings of one subject share a result. */
+export async function requestErasures(
+  deps: ErasureDeps,
+  caller: Caller,
+  { subjects, ...request }: BulkErasureRequest,
+): Promise<BulkResult[]> {
+  await authorize(deps, caller, "erasure.request", { action: "erasure.request", count: subjects.length });
+  const done = new Map<string, BulkResult>();
+  const results: BulkResult[] = [];
+  let outage: StrongroomError | undefined;
+  for (const [index, text] of subjects.entries()) {
+    try {
+      const subject = parse(Subject, text, `subjects.${index}`);
+      const result = done.get(subject) ?? outage ?? (await requestErasure(deps, caller, { ...request, subject }));
+      done.set(subject, result);
+      results.push(result);
+    } catch (error) {
+      const failure = toFailure(error);
+      if (failure.code === "internal") deps.log.error({ err: error }, "an erasure in a batch failed");
+      // Each further subject would wait for the same timeout.
+      if (failure.code === "unavailable") outage = failure;
+      results.push(failure);
+    }
+  }
+  return results;
+}

@@ -1,0 +1,111 @@
+import { sql } from "kysely";
+import { record } from "../audit/record.ts";
+import type { Erasure, ErasureQuery, TargetProgress, TargetResult } from "../contract/erasures.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { Page } from "../contract/fields.ts";
+import { idPattern } from "../contract/ids.ts";
+import { type Db, NOW } from "../db/database.ts";
+import { checkCursor, toPage } from "../db/page.ts";
+import { authorize } from "../identity/authorize.ts";
+import type { Caller } from "../identity/caller.ts";
+import type { TenantKeys } from "../keyring/keyring.ts";
+import type { ErasureDeps } from "./deps.ts";
+import { describeErasure } from "./message.ts";
+import type { ErasureRow, TargetRow } from "./tables.ts";
+
+const UNCONFIGURED = "This target is no longer in the configuration. Put it back, or waive it.";
+
+interface StatusRow extends ErasureRow {
+  purge: Erasure["purge"];
+  overdue: boolean;
+}
+
+const PROGRESS = [
+  sql<Erasure["purge"]>`(
+    select json_build_object(
+      'objects', erasures.purged_objects + count(distinct object_id),
+      'remaining', count(distinct object_id) filter (where done_at is null),
+      'error', min(error))
+    from purges where erasure_id = erasures.id)`.as("purge"),
+  sql<boolean>`completed_at is null and due_at <= ${NOW}`.as("overdue"),
+] as const;
+
+export async function getErasure(deps: ErasureDeps, caller: Caller, id: string): Promise<Erasure> {
+  await authorize(deps, caller, "erasure.list", { action: "erasure.list", erasure_id: id });
+  return loadErasure(deps.db, deps, caller.tenant, id);
+}
+
+export async function loadErasure(db: Db, deps: ErasureDeps, tenant: string, id: string): Promise<Erasure> {
+  const query = db.selectFrom("erasures").selectAll().select(PROGRESS);
+  const row = await query.where("tenant", "=", tenant).where("id", "=", id).executeTakeFirst();
+  if (!row) throw new StrongroomError("not_found", `There is no erasure ${id}.`);
+  return (await presenter(db, deps, tenant, [id]))(row);
+}
+
+/** Newest first. */
+export async function listErasures(deps: ErasureDeps, caller: Caller, page: ErasureQuery): Promise<Page<Erasure>> {
+  const { db } = deps;
+  const event = await authorize(deps, caller, "erasure.list", { action: "erasure.list" });
+  let query = db.selectFrom("erasures").selectAll().select(PROGRESS).where("tenant", "=", caller.tenant);
+  if (page.state) query = query.where("state", "=", page.state);
+  if (page.cursor !== undefined) query = query.where("id", "<", checkCursor(page.cursor, idPattern("era")));
+  const rows = await query
+    .orderBy("id", "desc")
+    .limit(page.limit + 1)
+    .execute();
+  await record(db, caller, event);
+  const ids = rows.map(({ id }) => id);
+  return toPage(rows, page.limit, ({ id }) => id, await presenter(db, deps, caller.tenant, ids));
+}
+
+export async function loadTargets(db: Db, erasureIds: string[]): Promise<Map<string, TargetRow[]>> {
+  const { rows } = await sql<TargetRow>`
+    select * from erasure_targets where erasure_id = any (${erasureIds}) order by name`.execute(db);
+  const targets = new Map<string, TargetRow[]>(erasureIds.map((id) => [id, []]));
+  for (const row of rows) targets.get(row.erasure_id)?.push(row);
+  return targets;
+}
+
+export function toTargetResult(keys: TenantKeys, row: TargetRow): TargetResult {
+  const { erasure_id, name, type, state, waived_by, sealed_waiver } = row;
+  const reason = sealed_waiver && keys.openText(`${erasure_id} waiver ${name}`, sealed_waiver);
+  const waiver = waived_by === null ? null : { by: waived_by, reason };
+  return { name, type, state, finished_at: row.finished_at?.toISOString() ?? null, waiver };
+}
+
+async function presenter(db: Db, deps: ErasureDeps, tenant: string, ids: string[]): Promise<(row: StatusRow) => Erasure> {
+  const keys = await deps.keyring.of(db, tenant);
+  const targets = await loadTargets(db, ids);
+
+  function toProgress(row: TargetRow): TargetProgress {
+    const result = { ...toTargetResult(keys, row), attempts: row.attempts, next_attempt_at: null, error: null };
+    if (row.finished_at !== null) return result;
+    const configured = deps.connections[tenant]?.erase_from?.some(({ name }) => name === row.name);
+    if (!configured) return { ...result, error: UNCONFIGURED };
+    return { ...result, next_attempt_at: row.next_attempt_at.toISOString(), error: row.error };
+  }
+
+  return (row) => {
+    const { id, state, follows, requested_by, matched, held, already_gone, purge, overdue } = row;
+    const erasure = {
+      id,
+      state,
+      scope: { type: row.scope, id: row.value },
+      reason: row.sealed_reason && keys.openText(`${id} reason`, row.sealed_reason),
+      follows,
+      requested_by,
+      requested_at: row.requested_at.toISOString(),
+      matched,
+      held,
+      already_gone,
+      hold_ids: Object.keys(row.holds),
+      purge,
+      targets: targets.get(id)?.map(toProgress) ?? [],
+      due_at: row.due_at.toISOString(),
+      overdue,
+      completed_at: row.completed_at?.toISOString() ?? null,
+      receipt: row.sealed_receipt ? keys.openText(`${id} receipt`, row.sealed_receipt) : undefined,
+    };
+    return { ...erasure, message: describeErasure(erasure) };
+  };
+}
