@@ -76,7 +76,10 @@ async function start(folder: string): Promise<PGlite> {
 
 async function resume(folder: string, names: string[]): Promise<PGlite> {
   if (!names.includes("PG_VERSION")) {
-    throw new StrongroomError("misconfigured", `${folder} holds files but no database. Choose another STRONGROOM_DATA_DIR.`);
+    throw new StrongroomError(
+      "misconfigured",
+      `${folder} holds files but no database. Choose another STRONGROOM_DATA_DIR.`,
+    );
   }
   try {
     return await PGlite.create({ fs: new DurableFS(folder), startParams: START });

@@ -1,5 +1,5 @@
 import { urlToHttpOptions } from "node:url";
-import { Client, type ClientOptions, isValidBucketName } from "minio";
+import { Client, type ClientOptions } from "minio";
 import { StrongroomError } from "../contract/errors.ts";
 import { s3Bytes } from "./s3-bytes.ts";
 import { persist, s3Code } from "./s3-retry.ts";
@@ -21,10 +21,16 @@ interface Version {
   isDeleteMarker: boolean;
 }
 
+const BUCKET = /^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/;
 const PAGE = 1000;
 const DELETING = "delete an object, as it does under Object Lock or without the permission";
 
-export async function openS3Store({ url, accessKey, secretKey, region = "us-east-1" }: S3Settings): Promise<ObjectStore> {
+export async function openS3Store({
+  url,
+  accessKey,
+  secretKey,
+  region = "us-east-1",
+}: S3Settings): Promise<ObjectStore> {
   const { base, bucket, root } = locate(url);
   const secure = base.protocol === "https:";
   const transport = createTransport(secure);
@@ -63,11 +69,16 @@ export async function openS3Store({ url, accessKey, secretKey, region = "us-east
   }
 
   /** Ends only on a listing that shows none left, since a store may answer with success and keep a version. */
-  async function removeVersions(key: string, doomed: (all: Version[]) => Version[], signal?: AbortSignal): Promise<void> {
+  async function removeVersions(
+    key: string,
+    doomed: (all: Version[]) => Version[],
+    signal?: AbortSignal,
+  ): Promise<void> {
     const removed = new Set<string>();
     for (let left = doomed(await versionsOf(key)); left.length > 0; left = doomed(await versionsOf(key))) {
       for (const { versionId } of left) {
-        if (removed.has(versionId) || signal?.aborted) throw storeFailure("store_unverified", `still has a version of ${key}`);
+        if (removed.has(versionId) || signal?.aborted)
+          throw storeFailure("store_unverified", `still has a version of ${key}`);
         await remove(key, versionId);
         removed.add(versionId);
       }
@@ -85,10 +96,12 @@ export async function openS3Store({ url, accessKey, secretKey, region = "us-east
     }
   }
 
-  await persist(`open or create the bucket ${bucket} with this address, region and key`, ensureBucket).catch((error) => {
-    transport.agent.destroy();
-    throw error;
-  });
+  await persist(`open or create the bucket ${bucket} with this address, region and key`, ensureBucket).catch(
+    (error) => {
+      transport.agent.destroy();
+      throw error;
+    },
+  );
 
   return {
     put: (key, chunks) => bytes.put(key, chunks),
@@ -106,7 +119,9 @@ export async function openS3Store({ url, accessKey, secretKey, region = "us-east
     async *list(prefix) {
       let token = "";
       do {
-        const page = await persist("list objects", () => client.listObjectsV2Query(bucket, root + prefix, token, "", PAGE, ""));
+        const page = await persist("list objects", () =>
+          client.listObjectsV2Query(bucket, root + prefix, token, "", PAGE, ""),
+        );
         for (const { name, size, lastModified } of page.objects) {
           const key = name?.slice(root.length);
           if (key && isKey(key) && lastModified) yield { key, size: Number(size), modified: lastModified };
@@ -131,8 +146,9 @@ function superseded(versions: Version[]): Version[] {
 function locate(url: string): { base: URL; bucket: string; root: string } {
   const base = URL.canParse(url) ? new URL(url) : undefined;
   const [bucket = "", ...folders] = base?.pathname.split("/").filter(Boolean) ?? [];
-  const plain = base && /^https?:$/.test(base.protocol) && !(base.username || base.password || base.search || base.hash);
-  if (!plain || !isValidBucketName(bucket) || !folders.every(isKey)) {
+  const plain =
+    base && /^https?:$/.test(base.protocol) && !(base.username || base.password || base.search || base.hash);
+  if (!plain || !BUCKET.test(bucket) || !folders.every(isKey)) {
     throw new StrongroomError(
       "misconfigured",
       "STRONGROOM_S3_URL must be http(s)://host[:port]/bucket[/prefix], with a valid bucket name, " +
