@@ -22,7 +22,9 @@ export async function admit(trx: Db, candidates: Candidate[]): Promise<(Strongro
     const own = fences.size ? valuesOf(candidate).flatMap((value) => fences.get(`${tenant} ${value}`) ?? []) : [];
     for (const { scope, value: subject } of own) {
       if (scope !== "subject" || trace_id === null || !candidate.subjects?.includes(subject)) continue;
-      const followed = own.some((each) => each.scope === "trace" && each.value === trace_id && each.subject === subject);
+      const followed = own.some(
+        (each) => each.scope === "trace" && each.value === trace_id && each.subject === subject,
+      );
       if (!followed) links.set(`${subject} ${trace_id}`, { tenant, subject, trace_id });
     }
     const fence = own.find((each) => stops(each, candidate));

@@ -13,8 +13,7 @@ export interface Found extends Pick<ArtifactRow, "id" | "tenant" | "run_id" | "t
 
 /** What an erasure reaches. Tombstones count: their bytes, descendants and copies elsewhere may remain. */
 export interface Reach {
-  seeds: Found[];
-  /** The seeds and their descendants. */
+  /** The seeds, then their descendants. */
   family: Found[];
   held: Set<string>;
   /** The artifacts that each hold keeps. A hold on the erasure's own scope is listed even if it keeps none. */
@@ -36,9 +35,9 @@ export async function findReach(db: Db, tenant: string, scope: ErasureScope, see
     .where((eb) => eb.and({ tenant, scope: scope.type, value: scope.id }))
     .where("released_at", "is", null)
     .execute();
-  const holds = new Map<string, string[]>([...own.map(({ id }) => [id, []] as [string, string[]])]);
-  for (const [hold, ids] of await findHolds(db, family)) holds.set(hold, ids);
-  return { seeds, family, holds, held: new Set([...holds.values()].flat()) };
+  const holds = await findHolds(db, family);
+  for (const { id } of own) holds.set(id, holds.get(id) ?? []);
+  return { family, holds, held: new Set([...holds.values()].flat()) };
 }
 
 export function isReadable({ held }: Reach, { id, keyed, due }: Found): boolean {

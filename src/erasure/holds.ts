@@ -1,4 +1,5 @@
 import { record } from "../audit/record.ts";
+import { within } from "../catalog/coverage.ts";
 import type { HoldRow } from "../catalog/tables.ts";
 import type { Hold, HoldQuery, HoldRequest } from "../contract/erasures.ts";
 import { StrongroomError } from "../contract/errors.ts";
@@ -14,7 +15,7 @@ import type { ErasureDeps } from "./deps.ts";
 import { expireWhere } from "./expiry.ts";
 import { findArtifacts } from "./find.ts";
 import { resumeErasures } from "./resume.ts";
-import { fieldsOf, scopeOf, within } from "./scope.ts";
+import { fieldsOf, scopeOf } from "./scope.ts";
 import { exclusively } from "./transaction.ts";
 
 export async function placeHold(deps: ErasureDeps, caller: Caller, request: HoldRequest): Promise<Hold> {
@@ -27,7 +28,9 @@ export async function placeHold(deps: ErasureDeps, caller: Caller, request: Hold
   return exclusively(deps.db, tenant, async (trx) => {
     // A run, a trace or a subject may yet come. A mistyped artifact id would keep nothing, unnoticed.
     if (scope.type === "artifact" && (await findArtifacts(trx, within(tenant, scope))).length === 0) {
-      throw new StrongroomError("not_found", `artifact_id: there is no artifact ${scope.id}.`, { field: "artifact_id" });
+      throw new StrongroomError("not_found", `artifact_id: there is no artifact ${scope.id}.`, {
+        field: "artifact_id",
+      });
     }
     // First, or the hold would bring back what has expired but still has its key.
     await expireWhere(trx, deps, within(tenant, scope));

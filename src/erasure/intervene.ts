@@ -59,5 +59,6 @@ async function lockUnfinished(trx: Db, tenant: string, { id, name }: TargetName)
     .where((eb) => eb.and({ tenant, erasure_id: id, name }))
     .forUpdate()
     .executeTakeFirstOrThrow(() => new StrongroomError("not_found", `No erasure ${id} has a target ${name}.`));
-  if (finished_at) throw new StrongroomError("conflict", `The erasure no longer waits for this target: it is ${state}.`);
+  if (finished_at)
+    throw new StrongroomError("conflict", `The erasure no longer waits for this target: it is ${state}.`);
 }

@@ -28,7 +28,13 @@ export function erasings(erasure_id: string, { family, held, holds }: Reach): Er
   const free = family.filter(({ id }) => !held.has(id));
   const deferrals = [...holds].flatMap(([hold_id, ids]) =>
     (ids.length > 0 ? inSlices(ids) : [[]]).map(
-      (artifact_ids): ErasureEvent => ({ action: "erasure.defer", erasure_id, hold_id, artifact_ids, count: ids.length }),
+      (artifact_ids): ErasureEvent => ({
+        action: "erasure.defer",
+        erasure_id,
+        hold_id,
+        artifact_ids,
+        count: ids.length,
+      }),
     ),
   );
   return [...destructions({ action: "artifact.erase", erasure_id }, free), ...deferrals];

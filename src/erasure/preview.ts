@@ -1,10 +1,11 @@
 import { type Actor, record } from "../audit/record.ts";
+import { within } from "../catalog/coverage.ts";
 import type { ErasureEvent, ErasurePreview } from "../contract/erasures.ts";
 import type { ErasureDeps } from "./deps.ts";
 import { findArtifacts, findReach, isReadable } from "./find.ts";
 import { describeCounts } from "./message.ts";
 import { countsOf } from "./plan.ts";
-import { scopeIn, within } from "./scope.ts";
+import { scopeIn } from "./scope.ts";
 import { atLength } from "./transaction.ts";
 
 const MOST_RUNS_LISTED = 100;

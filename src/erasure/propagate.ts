@@ -67,7 +67,8 @@ async function attempt(
   const keys = await deps.keyring.of(db, row.tenant);
   const after = (cursor: string): ErasureScope[] => items.filter((item) => keyOf(item) > cursor);
   function erasedOf(batch: ErasureScope[]): Erased {
-    const ids = (wanted: ErasureScope["type"]): string[] => batch.flatMap(({ type, id }) => (type === wanted ? id : []));
+    const ids = (wanted: ErasureScope["type"]): string[] =>
+      batch.flatMap(({ type, id }) => (type === wanted ? id : []));
     const sealed = ids("subject").length > 0 ? erasure.sealed_subject : null;
     const subject = sealed ? keys.openText(`${erasure_id} subject`, sealed) : undefined;
     return { erasure_id, artifact_ids: ids("artifact"), run_ids: ids("run"), trace_ids: ids("trace"), subject };

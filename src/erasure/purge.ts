@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import pMap from "p-map";
 import { sealNow } from "../audit/seal.ts";
 import type { ArtifactRow } from "../catalog/tables.ts";
 import { type Db, NOW } from "../db/database.ts";
@@ -37,26 +38,18 @@ export async function purgeObjects(deps: ErasureDeps, stop: AbortSignal): Promis
 
   const byObject = new Map<string, PurgeRow[]>();
   for (const row of rows) if (!byObject.get(row.object_id)?.push(row)) byObject.set(row.object_id, [row]);
-  const queue = [...byObject];
-  let progress = false;
 
-  async function work(): Promise<void> {
-    for (let next = queue.pop(); next && !stop.aborted; next = queue.pop()) {
-      const [objectId, logged] = next;
-      try {
-        if ((await Promise.all(logged.map(isLogged))).includes(false)) continue;
-        const purged = await deps.locks.tryWith(`purge ${objectId}`, (lost) => purge(deps, objectId, logged, lost));
-        progress ||= purged === true;
-      } catch (error) {
-        deps.log.warn({ err: error, object_id: objectId }, "an object could not be purged");
-        await postpone(deps.db, logged, toFailure(error).message);
-      }
+  async function attempt([objectId, logged]: [string, PurgeRow[]]): Promise<boolean | undefined> {
+    try {
+      if (stop.aborted || (await Promise.all(logged.map(isLogged))).includes(false)) return false;
+      return await deps.locks.tryWith(`purge ${objectId}`, (lost) => purge(deps, objectId, logged, lost));
+    } catch (error) {
+      deps.log.warn({ err: error, object_id: objectId }, "an object could not be purged");
+      await postpone(deps.db, logged, toFailure(error).message);
+      return true;
     }
   }
-
-  const outcomes = await Promise.allSettled(Array.from({ length: IN_FLIGHT }, work));
-  for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
-  return progress;
+  return (await pMap(byObject, attempt, { concurrency: IN_FLIGHT, stopOnError: false })).includes(true);
 }
 
 async function purge(deps: ErasureDeps, objectId: string, logged: PurgeRow[], lost: AbortSignal): Promise<boolean> {

@@ -3,6 +3,8 @@ import type { AuditEvent } from "../contract/events.ts";
 import type { Db } from "../db/database.ts";
 import { type ApplyDeps, apply } from "./apply.ts";
 
+export { finishReplayedErasures } from "./resume.ts";
+
 const ACTIONS: ReadonlySet<string> = new Set(ErasureEvent.shape.action.options);
 
 /**
@@ -12,7 +14,11 @@ const ACTIONS: ReadonlySet<string> = new Set(ErasureEvent.shape.action.options);
 export async function replayErasure(trx: Db, deps: ApplyDeps, tenant: string, event: AuditEvent): Promise<void> {
   if (event.outcome !== "allowed" || !ACTIONS.has(event.action)) return;
   if (event.erasure_id !== undefined) {
-    const known = await trx.selectFrom("erasures").select("state").where("id", "=", event.erasure_id).executeTakeFirst();
+    const known = await trx
+      .selectFrom("erasures")
+      .select("state")
+      .where("id", "=", event.erasure_id)
+      .executeTakeFirst();
     if (known?.state === "completed") return;
   }
   await apply(trx, deps, { ...ErasureEvent.parse(event), tenant, actor_id: event.actor_id, at: new Date(event.time) });

@@ -1,4 +1,5 @@
 import type { Actor } from "../audit/record.ts";
+import { within } from "../catalog/coverage.ts";
 import type {
   BulkErasureRequest,
   Erasure,
@@ -19,7 +20,7 @@ import type { ErasureDeps } from "./deps.ts";
 import { type Found, findArtifacts, findReach } from "./find.ts";
 import { countsOf, erasings, subjectFences } from "./plan.ts";
 import { previewErasure } from "./preview.ts";
-import { fieldsOf, scopeIn, scopeOf, within } from "./scope.ts";
+import { fieldsOf, scopeIn, scopeOf } from "./scope.ts";
 import { loadErasure } from "./status.ts";
 import { exclusively } from "./transaction.ts";
 

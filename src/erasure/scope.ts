@@ -1,4 +1,3 @@
-import { type RawBuilder, sql } from "kysely";
 import type { ErasureScope, Selector } from "../contract/erasures.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { EventFields } from "../contract/event-fields.ts";
@@ -24,12 +23,4 @@ export function scopeIn(event: EventFields): ErasureScope {
     if (id !== undefined) return { type, id };
   }
   throw new StrongroomError("damaged", "An event of an erasure or a hold names no scope.");
-}
-
-/** Whether the row of `artifacts` lies in the scope. A subject covers the subjectless artifacts of its traces. */
-export function within(tenant: string, { type, id }: ErasureScope): RawBuilder<boolean> {
-  if (type !== "subject") return sql`tenant = ${tenant} and ${sql.ref(type === "artifact" ? "id" : `${type}_id`)} = ${id}`;
-  const named = sql`subjects @> ${[id]}`;
-  return sql`tenant = ${tenant} and (${named} or subjects is null and trace_id = any (array(
-    select distinct trace_id from artifacts where ${named} and trace_id is not null)))`;
 }

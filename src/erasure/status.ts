@@ -73,7 +73,12 @@ export function toTargetResult(keys: TenantKeys, row: TargetRow): TargetResult {
   return { name, type, state, finished_at: row.finished_at?.toISOString() ?? null, waiver };
 }
 
-async function presenter(db: Db, deps: ErasureDeps, tenant: string, ids: string[]): Promise<(row: StatusRow) => Erasure> {
+async function presenter(
+  db: Db,
+  deps: ErasureDeps,
+  tenant: string,
+  ids: string[],
+): Promise<(row: StatusRow) => Erasure> {
   const keys = await deps.keyring.of(db, tenant);
   const targets = await loadTargets(db, ids);
 

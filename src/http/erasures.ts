@@ -71,7 +71,13 @@ export function erasureRoutes(api: Api, vault: Vault): void {
   );
 
   api.route(
-    { method: "get", path: "/v1/erasures/{id}", summary: "See an erasure's progress and receipt", params, answer: Erasure },
+    {
+      method: "get",
+      path: "/v1/erasures/{id}",
+      summary: "See an erasure's progress and receipt",
+      params,
+      answer: Erasure,
+    },
     ({ caller, params }) => getErasure(vault, caller, params.id),
   );
 
@@ -124,8 +130,9 @@ function holdRoutes(api: Api, vault: Vault): void {
     ({ caller, query }) => listHolds(vault, caller, query),
   );
 
-  api.route({ method: "get", path: "/v1/holds/{id}", summary: "See a hold", params, answer: Hold }, ({ caller, params }) =>
-    getHold(vault, caller, params.id),
+  api.route(
+    { method: "get", path: "/v1/holds/{id}", summary: "See a hold", params, answer: Hold },
+    ({ caller, params }) => getHold(vault, caller, params.id),
   );
 
   api.route(
