@@ -15,7 +15,10 @@ export interface MetadataDeps extends DenialDeps {
 }
 
 export async function describeArtifact(deps: MetadataDeps, caller: Caller, id: string): Promise<Artifact> {
-  const row = await selectArtifacts(deps.db).where("id", "=", id).where("tenant", "=", caller.tenant).executeTakeFirst();
+  const row = await selectArtifacts(deps.db)
+    .where("id", "=", id)
+    .where("tenant", "=", caller.tenant)
+    .executeTakeFirst();
   const draft: ArtifactEvent = { action: "artifact.describe", artifact_ids: row && [id], run_ids: row && [row.run_id] };
   const event = await authorize(deps, caller, "metadata.read", draft, { run_id: row?.run_id });
   if (!row) throw new StrongroomError("not_found", "There is no such artifact.");

@@ -167,7 +167,8 @@ async function claimSeries(trx: Db, id: string, size: number, expires_at: Date):
   if (!claimed.numUpdatedRows) throw new StrongroomError("unavailable", "The upload took too long. Try again.");
 }
 
-const COLUMNS = sql.raw(`id, tenant, run_id, trace_id, span_id, kind, sensitivity, content_type, uploader_id, size, hash,
+const COLUMNS =
+  sql.raw(`id, tenant, run_id, trace_id, span_id, kind, sensitivity, content_type, uploader_id, size, hash,
   subjects, derived_from, idempotency, ttl_seconds, created_at, expires_at, object_id, object_offset, stored_length,
   codec, key_version, wrapped_key`);
 

@@ -26,7 +26,12 @@ export interface Sender {
   permission: Permission;
 }
 
-export function draftOf(policy: Policy, sender: Sender, meta: ArtifactMeta, contentType: string | undefined): Draft | StrongroomError {
+export function draftOf(
+  policy: Policy,
+  sender: Sender,
+  meta: ArtifactMeta,
+  contentType: string | undefined,
+): Draft | StrongroomError {
   const { caller, keys, permission } = sender;
   const { run_id, kind, sensitivity = "confidential", ttl_seconds, idempotency_key } = meta;
   const { allowed, reason_code } = judge(policy, caller, permission, { run_id, kind, sensitivity });

@@ -59,7 +59,9 @@ async function survey(
   const [judge] = await loadAccess(db, policy, [caller]);
   let query = selectArtifacts(db).where("tenant", "=", caller.tenant).orderBy("seq").limit(PAGE_ROWS);
   query =
-    "run_id" in selection ? query.where("run_id", "=", selection.run_id) : query.where("trace_id", "=", selection.trace_id);
+    "run_id" in selection
+      ? query.where("run_id", "=", selection.run_id)
+      : query.where("trace_id", "=", selection.trace_id);
   if (selection.kinds) query = query.where("kind", "in", selection.kinds);
 
   const covered: Place[] = [];

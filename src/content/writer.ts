@@ -6,7 +6,7 @@ import { waitForTenant } from "../db/locks.ts";
 import type { ObjectStore } from "../objects/store.ts";
 import { type Budget, createBudget } from "./budget.ts";
 import { type CommitDeps, commit, type Entry, type Outcome } from "./commit.ts";
-import { type Grouper, createGrouper } from "./group.ts";
+import { createGrouper, type Grouper } from "./group.ts";
 import { COMMIT_WITHIN_MS, packKey } from "./layout.ts";
 import { createPacker, type Loose, type Sealed, seal } from "./pack.ts";
 
@@ -54,9 +54,12 @@ export function createWriter(deps: WriterDeps): Writer {
     const { outcomes, named } = await commit(deps, entries, deadline);
     for (const { id } of packs) {
       if (named.has(id)) packFill.observe(entries.length / packs.length);
-      else await deps.objects.delete(packKey(id)).catch((err) => deps.log.warn({ err }, "an unused pack stays for now"));
+      else
+        await deps.objects.delete(packKey(id)).catch((err) => deps.log.warn({ err }, "an unused pack stays for now"));
     }
-    return placed.map((own) => (outcomes.has(own[0] as Entry) ? own.map((e) => outcomes.get(e) as Outcome) : undefined));
+    return placed.map((own) =>
+      outcomes.has(own[0] as Entry) ? own.map((e) => outcomes.get(e) as Outcome) : undefined,
+    );
   }
 
   return {

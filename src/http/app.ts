@@ -12,6 +12,7 @@ import { keyRoutes } from "./keys.ts";
 import { manifestRoutes } from "./manifests.ts";
 import { originOf } from "./origin.ts";
 import { failureResponse } from "./respond.ts";
+import { telemetryRoutes } from "./telemetry.ts";
 import { uploadRoutes } from "./uploads.ts";
 import type { Vault } from "./vault.ts";
 
@@ -27,6 +28,7 @@ export function createApp(vault: Vault): OpenAPIHono<Env> {
   auditRoutes(api, vault);
   identityRoutes(api, vault);
   keyRoutes(api, vault);
+  telemetryRoutes(api, vault);
 
   api.route({ method: "get", path: "/healthz", summary: "The process is up", auth: "open", answer: Health }, () => ({
     status: "ok" as const,
@@ -40,10 +42,13 @@ export function createApp(vault: Vault): OpenAPIHono<Env> {
     app.openAPIRegistry.registerComponent("securitySchemes", name, { type: "http", scheme: "bearer" });
   }
   let document: unknown;
-  api.route({ method: "get", path: "/openapi.json", summary: "This document", auth: "open", answer: z.unknown() }, () => {
-    document ??= app.getOpenAPI31Document({ openapi: "3.1.0", info: { title: "Strongroom", version: VERSION } });
-    return document;
-  });
+  api.route(
+    { method: "get", path: "/openapi.json", summary: "This document", auth: "open", answer: z.unknown() },
+    () => {
+      document ??= app.getOpenAPI31Document({ openapi: "3.1.0", info: { title: "Strongroom", version: VERSION } });
+      return document;
+    },
+  );
 
   const fail = (error: unknown, c: RequestContext): Response =>
     failureResponse(error, { c, origin: originOf(c.env.incoming, vault.trustedProxies), log: vault.log });

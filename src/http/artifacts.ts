@@ -14,7 +14,10 @@ const ByRun = z.object({ run_id: RunId });
 const RangeHeader = z.object({ Range: z.string().optional() });
 
 export function artifactRoutes(api: Api, vault: Vault): void {
-  async function sendArtifact({ caller, origin, c }: Call<"caller", unknown, unknown, unknown>, id: string): Promise<Response> {
+  async function sendArtifact(
+    { caller, origin, c }: Call<"caller" | "recent", unknown, unknown, unknown>,
+    id: string,
+  ): Promise<Response> {
     const { method, headers } = c.env.incoming;
     // An artifact never changes, but "the last checkpoint" does: a range of another version is not served.
     const current = (headers["if-range"] ?? `"${id}"`) === `"${id}"`;

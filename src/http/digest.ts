@@ -43,5 +43,9 @@ async function* checked(body: AsyncIterable<Buffer>, claims: ReturnType<typeof c
     yield chunk;
   }
   if (checks.every(({ hash, digest }) => hash.digest().equals(digest))) return;
-  throw new StrongroomError("digest_mismatch", "Content-Digest: the body does not match it. Nothing was stored.", FIELD);
+  throw new StrongroomError(
+    "digest_mismatch",
+    "Content-Digest: the body does not match it. Nothing was stored.",
+    FIELD,
+  );
 }

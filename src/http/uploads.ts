@@ -1,12 +1,12 @@
 import type { IncomingMessage } from "node:http";
 import { z } from "zod";
-import { authorizeUploads, type Upload, storeArtifacts, storeStream } from "../content/store.ts";
+import { authorizeUploads, storeArtifacts, storeStream, type Upload } from "../content/store.ts";
 import { ArtifactMeta, Batch, BatchItem, BatchResults, ContentType, Reference } from "../contract/artifacts.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { MAX_BATCH_BYTES, MAX_BATCH_ITEMS } from "../contract/limits.ts";
 import { parse } from "../contract/parse.ts";
 import type { Api } from "./api.ts";
-import { bodyOf, parseJson, collect, refuseEncoding } from "./body.ts";
+import { bodyOf, collect, parseJson, refuseEncoding } from "./body.ts";
 import { checkDigest } from "./digest.ts";
 import { toProblem } from "./problem.ts";
 import type { Vault } from "./vault.ts";
@@ -66,7 +66,9 @@ export function uploadRoutes(api: Api, vault: Vault): void {
         const outcomes = items.map((item) => (item instanceof StrongroomError ? item : stored.next().value));
         return {
           results: outcomes.map((outcome) =>
-            outcome instanceof StrongroomError ? { error: toProblem(outcome, origin.request_id) } : (outcome as Reference),
+            outcome instanceof StrongroomError
+              ? { error: toProblem(outcome, origin.request_id) }
+              : (outcome as Reference),
           ),
         };
       } finally {
@@ -109,7 +111,11 @@ function itemsOf(body: Buffer, maxBytes: number): (Upload | StrongroomError)[] {
 function decodeBase64(text: string): Buffer {
   const bytes = Buffer.from(text, "base64");
   if (bytes.toString("base64") === text) return bytes;
-  const urlSafe = text.replace(/\s/g, "").replace(/={1,2}$/, "").replaceAll("+", "-").replaceAll("/", "_");
+  const urlSafe = text
+    .replace(/\s/g, "")
+    .replace(/={1,2}$/, "")
+    .replaceAll("+", "-")
+    .replaceAll("/", "_");
   if (bytes.toString("base64url") === urlSafe) return bytes;
   throw new StrongroomError("invalid", "base64: is not base64. Send plain text as text.", { field: "base64" });
 }

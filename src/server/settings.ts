@@ -13,7 +13,10 @@ const Variables = z.object({
   PORT: z.coerce.number().int().min(0).max(65_535).default(8420),
   PUBLIC_URL: z.url({ protocol: /^https?$/ }).optional(),
   DATA_DIR: z.string().default("strongroom-data"),
-  DATABASE_URL: z.string().regex(/^postgres(ql)?:\/\//, "must start with postgres://").optional(),
+  DATABASE_URL: z
+    .string()
+    .regex(/^postgres(ql)?:\/\//, "must start with postgres://")
+    .optional(),
   S3_URL: z.url({ protocol: /^https?$/, error: "must be http(s)://host[:port]/bucket[/prefix]" }).optional(),
   S3_ACCESS_KEY: z.string().optional(),
   S3_SECRET_KEY: z.string().optional(),
@@ -22,7 +25,11 @@ const Variables = z.object({
   CONFIG: z.string().optional(),
   POLICY_DIR: z.string().optional(),
   TRUSTED_PROXIES: z.string().transform(toBlockList).optional(),
-  MAX_ARTIFACT_BYTES: z.coerce.number().int().min(1).default(5 * 1024 * MIB),
+  MAX_ARTIFACT_BYTES: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .default(5 * 1024 * MIB),
   LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
 });
 

@@ -9,7 +9,7 @@ import { misconfigured, type Settings } from "./settings.ts";
 
 export async function openDatabase(settings: Settings, log: Logger): Promise<Database> {
   if (settings.DATABASE_URL) return (await import("../db/postgres.ts")).openPostgres(settings.DATABASE_URL, log);
-  return (await import("../db/embedded.ts")).openEmbedded(await dataFolder(settings, "db"));
+  return (await import("../db/embedded.ts")).openEmbedded(await dataFolder(settings, "db"), log);
 }
 
 export async function openObjects(settings: Settings): Promise<ObjectStore> {

@@ -12,13 +12,7 @@ import { notifyJobs } from "../notify/jobs.ts";
 const LONGEST_PAUSE_AFTER_FAILURE_MS = 5000;
 
 export function jobsOf(vault: Vault): Job[] {
-  return [
-    ...auditJobs(vault),
-    ...notifyJobs(vault),
-    ...identityJobs(vault),
-    ...grantJobs(vault),
-    rewrapJob(vault),
-  ];
+  return [...auditJobs(vault), ...notifyJobs(vault), ...identityJobs(vault), ...grantJobs(vault), rewrapJob(vault)];
 }
 
 /** Runs each job in a loop of its own, so that a slow one delays no other. Returns the function that stops them. */

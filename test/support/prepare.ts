@@ -1,0 +1,21 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { openEmbedded } from "../../src/db/embedded.ts";
+
+/** Builds the command, and keeps an empty embedded database to copy, since making one takes seconds. */
+export default async function prepare() {
+  execFileSync("node_modules/.bin/tsc", ["--noCheck"], { stdio: "inherit" });
+  const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+  const template = join(process.cwd(), `node_modules/.cache/pglite-${dependencies["@electric-sql/pglite"]}`);
+  if (!existsSync(template)) {
+    mkdirSync("node_modules/.cache", { recursive: true });
+    const draft = mkdtempSync(template);
+    await (await openEmbedded(draft)).close();
+    renameSync(draft, template);
+  }
+  const scratch = mkdtempSync(join(tmpdir(), "strongroom-test-"));
+  Object.assign(process.env, { TEST_DB_TEMPLATE: template, TEST_SCRATCH: scratch });
+  return () => rmSync(scratch, { recursive: true, force: true });
+}
