@@ -6,6 +6,7 @@ import { readClock } from "../db/database.ts";
 import { createApi, type Env, type RequestContext } from "./api.ts";
 import { artifactRoutes } from "./artifacts.ts";
 import { auditRoutes } from "./audit.ts";
+import { erasureRoutes } from "./erasures.ts";
 import { grantRoutes } from "./grants.ts";
 import { identityRoutes } from "./identity.ts";
 import { keyRoutes } from "./keys.ts";
@@ -26,6 +27,7 @@ export function createApp(vault: Vault): OpenAPIHono<Env> {
   manifestRoutes(api, vault);
   grantRoutes(api, vault);
   auditRoutes(api, vault);
+  erasureRoutes(api, vault);
   identityRoutes(api, vault);
   keyRoutes(api, vault);
   telemetryRoutes(api, vault);

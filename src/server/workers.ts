@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import { auditJobs } from "../audit/jobs.ts";
 import { rewrapJob } from "../content/rewrap.ts";
 import type { Job } from "../db/jobs.ts";
+import { erasureJobs } from "../erasure/jobs.ts";
 import { grantJobs } from "../grants/jobs.ts";
 import type { Vault } from "../http/vault.ts";
 import { identityJobs } from "../identity/jobs.ts";
@@ -12,7 +13,14 @@ import { notifyJobs } from "../notify/jobs.ts";
 const LONGEST_PAUSE_AFTER_FAILURE_MS = 5000;
 
 export function jobsOf(vault: Vault): Job[] {
-  return [...auditJobs(vault), ...notifyJobs(vault), ...identityJobs(vault), ...grantJobs(vault), rewrapJob(vault)];
+  return [
+    ...auditJobs(vault),
+    ...notifyJobs(vault),
+    ...identityJobs(vault),
+    ...grantJobs(vault),
+    ...erasureJobs(vault),
+    rewrapJob(vault),
+  ];
 }
 
 /** Runs each job in a loop of its own, so that a slow one delays no other. Returns the function that stops them. */
