@@ -20,6 +20,8 @@ export interface Call extends CallOptions {
   headers?: Record<string, string>;
   /** Whether doing it twice does no harm. If not, it is retried only when the server surely did nothing. */
   repeatable?: boolean;
+  /** The server may work long before it answers. */
+  slow?: boolean;
 }
 
 /** Iterate to get every item, fetched a page at a time. */
@@ -41,6 +43,8 @@ export interface Http {
   list<Item>(path: Path, query?: object, options?: CallOptions): Listing<Item>;
 }
 
+const SLOW_TIMEOUT_MS = 300_000;
+
 export function createHttp(settings: Settings): Http {
   async function call<Answer>(
     { method, path, query, body, signal, repeatable = method === "GET", ...rest }: Call,
@@ -49,7 +53,8 @@ export function createHttp(settings: Settings): Http {
     const headers = { ...traceHeaders(), ...(body && { "content-type": "application/json" }), ...rest.headers };
     const outgoing = { method, path: toTarget(path, query), headers, body: body && JSON.stringify(body), signal };
     const rule = { forMs: settings.retryForMs, signal, only: repeatable ? undefined : hadNoEffect };
-    return retry(rule, async () => read(await exchange(settings, outgoing)));
+    const patience = rest.slow ? { ...settings, timeoutMs: Math.max(settings.timeoutMs, SLOW_TIMEOUT_MS) } : settings;
+    return retry(rule, async () => read(await exchange(patience, outgoing)));
   }
 
   const http: Http = {

@@ -89,6 +89,14 @@ describe("the rest of the API", () => {
     }
   });
 
+  test("any number of subjects are erased in order, and a bad one fails alone", async () => {
+    const { writer, person } = await setUp(vault);
+    await writer.put("x", { ...META, subjects: ["user-1"] });
+    const subjects = [...Array(100).fill(""), "user-1"];
+    const results = await (await person("privacy")).erasures.requestMany({ subjects, reason: "asked to" });
+    expect(results.slice(99)).toMatchObject([{ error: { code: "invalid" } }, { matched: 1 }]);
+  });
+
   test("a call that is not safe to repeat is retried only if it surely did nothing", async () => {
     const { through } = await setUp(vault);
     const answers = [{ status: 429 }, "reset"] as const;
@@ -116,6 +124,7 @@ describe("the rest of the API", () => {
     const calls = [
       ...Object.values(client).flatMap((group) => (typeof group === "object" ? Object.values(group) : [])),
       ...[run.seal, run.manifest, run.resume, run.token, run.export].map((call) => () => call.call(run)),
+      () => client.erasures.requestMany({ subjects: ["x"], reason: "x" }),
       () => client.getTrace("x"),
       () => client.put("x", META),
       () => client.put(new Blob([]), META),
