@@ -20,6 +20,7 @@ import { StrongroomError } from "../contract/errors.ts";
 import type { Db } from "../db/database.ts";
 import { type AuthorizeDeps, authorize } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
+import { within } from "./coverage.ts";
 
 // The calls that show entries of the log. Each is recorded before it answers.
 
@@ -76,16 +77,9 @@ function filterOf(query: object): Record<string, string> {
   );
 }
 
-/** A subject covers its own artifacts, and those of its traces that name no subject. */
 async function artifactsOf(db: Db, tenant: string, subjectHash: string): Promise<string[]> {
-  const { rows } = await sql<{ id: string }>`
-    with own as (select id, trace_id from artifacts where tenant = ${tenant} and subjects @> array[${subjectHash}])
-    select id from own
-    union all
-    select id from artifacts
-    where tenant = ${tenant} and subjects is null and trace_id = any (array(select distinct trace_id from own))
-  `.execute(db);
-  return rows.map(({ id }) => id);
+  const covered = within(tenant, { type: "subject", id: subjectHash });
+  return (await db.selectFrom("artifacts").select("id").where(covered).execute()).map(({ id }) => id);
 }
 
 async function withNames(db: Db, tenant: string, { found, next_cursor }: FoundPage): Promise<EventPage> {
