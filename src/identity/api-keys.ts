@@ -43,13 +43,13 @@ export async function insertApiKey(
   deps: IdentityDeps,
   actor: Actor,
   principal_id: string,
-  { label, expires_at }: NewApiKey,
+  { label, expires_at, field = "expires_at" }: NewApiKey & { field?: string },
   decided: Decided = {},
 ): Promise<CreatedApiKey> {
   const now = await readClock(trx);
   const ends = expires_at === undefined ? null : new Date(expires_at);
   if (ends && ends <= now) {
-    throw new StrongroomError("invalid", "The key's expiry must lie in the future.", { field: "expires_at" });
+    throw new StrongroomError("invalid", `${field} must lie in the future.`, { field });
   }
   const id = newId("key");
   const { api_key, secret_hash } = newApiKey(await deps.keyring.of(trx, actor.tenant), id);

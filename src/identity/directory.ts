@@ -3,12 +3,21 @@ import type { Page } from "../contract/fields.ts";
 import type { Me, Principal, PrincipalQuery } from "../contract/identity.ts";
 import { idPattern } from "../contract/ids.ts";
 import { checkCursor, toPage } from "../db/page.ts";
-import { PERMISSIONS } from "../policy/policy.ts";
+import { PERMISSIONS, type Permission } from "../policy/policy.ts";
 import { findPrincipal } from "./administer.ts";
 import { authorize, judge } from "./authorize.ts";
 import type { Caller } from "./caller.ts";
 import type { IdentityDeps } from "./state.ts";
 import type { PrincipalRow } from "./tables.ts";
+
+/** The permissions that a run token can use. The others concern the whole tenant. */
+const WITHIN_A_RUN: ReadonlySet<Permission> = new Set([
+  "artifact.write",
+  "telemetry.send",
+  "manifest.seal",
+  "checkpoint.resume",
+  "metadata.read",
+]);
 
 export async function describeCaller(deps: IdentityDeps, caller: Caller): Promise<Me> {
   const { id, tenant, name, type, roles, federated, run_id } = caller;
@@ -17,7 +26,9 @@ export async function describeCaller(deps: IdentityDeps, caller: Caller): Promis
     .select("expires_at")
     .where("id", "=", caller.credential_id)
     .executeTakeFirstOrThrow();
-  const permissions = PERMISSIONS.filter((permission) => judge(deps.policy, caller, permission, { run_id }).allowed);
+  const permissions = PERMISSIONS.filter(
+    (permission) => judge(deps.policy, caller, permission, WITHIN_A_RUN.has(permission) ? { run_id } : {}).allowed,
+  );
   const ends = expires_at?.toISOString() ?? null;
   return { id, tenant, name, type, roles, federated, permissions, run_id, expires_at: ends };
 }

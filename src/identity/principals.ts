@@ -40,7 +40,8 @@ export async function createPrincipal(
       });
     }
     if (type === "person") return toPrincipal(row);
-    const { id, api_key } = await insertApiKey(trx, deps, caller, row.id, { expires_at: key_expires_at }, decided);
+    const key = { expires_at: key_expires_at, field: "key_expires_at" };
+    const { id, api_key } = await insertApiKey(trx, deps, caller, row.id, key, decided);
     return { ...toPrincipal(row), api_key, key_id: id };
   });
 }
