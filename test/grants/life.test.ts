@@ -1,0 +1,331 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
+import fc from "fast-check";
+import { afterAll, describe, expect, test } from "vitest";
+import { endOpenGrants, replayGrant } from "../../src/grants/replay.ts";
+import { type Client, ok, useVault } from "../support/vault.ts";
+import { DURATION, modelGrant, moves, terms } from "./model.ts";
+import { ask, DAY, HOUR, outcome, RESTRICTED, request, scene, show, step } from "./scene.ts";
+
+const notices: any[] = [];
+const receiver = createServer(async (incoming, outgoing) => {
+  notices.push(await json(incoming));
+  outgoing.end();
+});
+afterAll(() => void receiver.close().closeAllConnections());
+
+const vault = useVault({
+  async config() {
+    await once(receiver.listen(0, "127.0.0.1"), "listening");
+    const url = `http://127.0.0.1:${(receiver.address() as AddressInfo).port}`;
+    return { tenants: { notified: { notify: [{ type: "webhook", url, secret: "a secret of sufficient length" }] } } };
+  },
+});
+
+const seconds = (from: string, to: string) => (Date.parse(to) - Date.parse(from)) / 1000;
+const actions = (grant: any) => grant.timeline.map((each: any) => each.action);
+
+describe("a request", () => {
+  test("is refused with the field at fault", async () => {
+    const { oncall, security, fromNow } = await scene(vault);
+    const [early, late] = ["2027-01-01T00:00:00Z", "2027-01-01T01:00:00+02:00"];
+    const cases: [Client, object, RegExp][] = [
+      [oncall, { state: "active" }, /state/],
+      [oncall, { approvals: [{ id: "x" }] }, /approvals/],
+      [oncall, { reason: " " }, /reason/],
+      [oncall, { reason: "a\0b" }, /reason/],
+      [oncall, { reason: "\ud800" }, /reason/],
+      [oncall, { reason: "x".repeat(100_000) }, /reason/],
+      [oncall, { scope: {} }, /scope/],
+      [oncall, { scope: { run_ids: [], kinds: ["prompt"] } }, /scope/],
+      [oncall, { scope: { run_ids: ["run_1"], kinds: [] } }, /scope.kinds/],
+      [oncall, { scope: { run_ids: ["a\0"] } }, /scope.run_ids/],
+      [oncall, { scope: { run_ids: ["r"], created_after: early, created_before: late } }, /scope.created_before/],
+      [oncall, { duration_seconds: 0 }, /duration_seconds/],
+      [oncall, { duration_seconds: 1.5 }, /duration_seconds/],
+      [oncall, { duration_seconds: 4 * HOUR + 1 }, /duration_seconds/],
+      [oncall, { duration_seconds: 2 ** 50 }, /duration_seconds/],
+      [oncall, { starts_at: await fromNow(31 * DAY) }, /starts_at/],
+      [security, { ...RESTRICTED, duration_seconds: HOUR + 1 }, /duration_seconds/],
+      [security, { emergency: true, duration_seconds: HOUR + 1 }, /duration_seconds/],
+      [security, { emergency: true, starts_at: await fromNow(60) }, /starts_at/],
+    ];
+    for (const [who, fields, field] of cases) {
+      const { status, body } = await request(who, fields);
+      expect([fields, status, body.detail]).toEqual([fields, 400, expect.stringMatching(field)]);
+    }
+    expect(ok(await oncall.get("/v1/grants")).items).toEqual([]);
+  });
+
+  test("needs a person, and a role that may ask; each refusal is logged", async () => {
+    const { tenant, oncall, approver, events } = await scene(vault);
+    const both = await tenant.person("responder", "security");
+    const refusals = [
+      await request(await tenant.service("responder")),
+      await request(approver),
+      await request(oncall, { role: "security" }),
+      await request(oncall, RESTRICTED),
+      await request(both, { ...RESTRICTED, role: "responder" }),
+    ];
+    const reasons = ["people_only", "not_permitted", "role_not_held", "not_permitted", "not_permitted"];
+    expect(refusals.map(outcome)).toEqual(reasons.map((reason) => `403 ${reason}`));
+    expect(await events("action=grant.request")).toMatchObject(
+      reasons.map((reason_code) => ({ outcome: "denied", reason_code, policy_version: vault.parts.policy.version })),
+    );
+    expect(ok(await request(both, RESTRICTED))).toMatchObject({ role: "security", duration_seconds: HOUR });
+  });
+
+  test("keeps typed text for those who decide, and out of the database and the log", async () => {
+    const { oncall, approver, events } = await scene(vault);
+    const text = { reason: "고객 <b>marker-one</b>", incident: "marker-two" };
+    const id = await ask(oncall, text);
+    ok(await step(approver, "deny", id, { comment: "marker-three" }));
+
+    const denial = { action: "deny", comment: "marker-three", actor: { id: approver.id, name: approver.name } };
+    expect(await show(oncall, id)).toMatchObject({
+      ...text,
+      state: "denied",
+      timeline: [{ action: "request" }, denial],
+    });
+    const row = await vault.parts.db.selectFrom("grants").selectAll().where("id", "=", id).executeTakeFirstOrThrow();
+    const logged = await events(`grant_id=${id}`);
+    expect(logged).toMatchObject([{ text_hash: expect.any(String) }, { text_hash: expect.any(String) }]);
+    expect(JSON.stringify([row, `${row.sealed_text}`, logged, vault.logs])).not.toMatch(/marker-(one|two|three)/);
+  });
+});
+
+describe("approval", () => {
+  test("takes as many other people of the tenant as the sensitivity needs", async () => {
+    const { tenant, approver } = await scene(vault);
+    const login = { name: "both", password: "a long password" };
+    ok(await tenant.admin.post("/v1/principals", { ...login, type: "person", roles: ["security", "approver"] }));
+    const signIn = async () =>
+      vault.as(ok(await vault.anonymous.post("/v1/tokens", { tenant: tenant.name, ...login })).token);
+    const id = await ask(await signIn(), RESTRICTED);
+
+    expect(outcome(await step(await signIn(), "approve", id))).toBe("403 own_request");
+    expect(outcome(await step(await tenant.service("approver"), "approve", id))).toBe("403 people_only");
+    expect(outcome(await step(await (await vault.tenant()).person("approver"), "approve", id))).toBe("404");
+    const twice = await Promise.all([step(approver, "approve", id), step(approver, "approve", id)]);
+    expect(twice.map(outcome).sort()).toEqual(["200", "409 already_approved"]);
+    expect(await show(approver, id)).toMatchObject({
+      state: "pending",
+      approvals: [{ id: approver.id }],
+      actions: ["deny", "revoke"],
+    });
+    expect(ok(await step(await tenant.person("approver"), "approve", id)).state).toBe("active");
+  });
+
+  test("just before the lapse gives the whole duration, and the grant stays listed", async () => {
+    const { oncall, approver, artifact } = await scene(vault);
+    const [id, ignored] = [await ask(oncall, { duration_seconds: HOUR }), await ask(oncall)];
+    await vault.advance(DAY - 30);
+    const grant = ok(await step(approver, "approve", id));
+    expect(seconds(grant.starts_at, grant.ends_at)).toBe(HOUR);
+
+    await vault.advance(HOUR - 30);
+    expect(outcome(await oncall.read(artifact))).toBe("200");
+    expect(outcome(await step(approver, "approve", ignored))).toBe("409 grant_lapsed");
+    await vault.advance(30);
+    expect(outcome(await oncall.read(artifact))).toBe("403 grant_ended");
+
+    await vault.advance(400 * DAY);
+    const { items } = ok(await approver.get("/v1/grants"));
+    expect(Object.fromEntries(items.map((each: any) => [each.state, actions(each)]))).toEqual({
+      lapsed: ["request", "lapse"],
+      ended: ["request", "approve", "start", "end"],
+    });
+  });
+
+  test("racing a denial or a revocation, on another replica, has one winner", async () => {
+    const { tenant, oncall, approver } = await scene(vault);
+    const rival = (await tenant.person("approver")).at((await vault.replica()).url);
+    for (const action of ["deny", "revoke", "approve", "deny", "revoke", "deny"]) {
+      const id = await ask(oncall);
+      const [first, second] = await Promise.all([step(approver, "approve", id), step(rival, action, id)]);
+      const { state, timeline } = await show(oncall, id);
+      const winners = timeline.filter((each: any) => each.actor && each.action !== "request");
+      expect(winners).toHaveLength([first, second].filter(({ status }) => status === 200).length);
+      // A revocation also ends what was just approved, so it always has the last word.
+      if (action === "revoke") expect(state).toBe("revoked");
+      else expect([first.status, second.status].sort()).toEqual([200, 409]);
+      if (action === "deny") expect(state).toBe(first.status === 200 ? "active" : "denied");
+    }
+  });
+});
+
+test("emergency access is at once and short, and stops while its review is overdue", async () => {
+  const { tenant, oncall, approver, artifact, events } = await scene(vault);
+  const holder = await tenant.person("security", "approver");
+  expect(outcome(await request(oncall, { emergency: true }))).toBe("403 not_permitted");
+
+  const grant = ok(await request(holder, { ...RESTRICTED, emergency: true }));
+  expect(grant).toMatchObject({ state: "active", review: { state: "due" }, actions: ["revoke"] });
+  expect([seconds(grant.starts_at, grant.ends_at), seconds(grant.starts_at, grant.review.due_at)]).toEqual([900, DAY]);
+  expect(outcome(await holder.read(artifact))).toBe("200");
+  expect(outcome(await step(holder, "review", grant.id))).toBe("403 own_request");
+  ok(await step(holder, "revoke", grant.id));
+
+  await vault.advance(DAY);
+  expect(outcome(await request(holder, { emergency: true }))).toBe("403 review_overdue");
+  expect(outcome(await request(holder))).toBe("201");
+  await vault.work(/grant/);
+  expect(await events("action=grant.review_overdue")).toMatchObject([{ grant_id: grant.id, actor_id: "system" }]);
+
+  const reviewed = ok(await step(approver, "review", grant.id, { comment: "Justified" }));
+  expect(reviewed).toMatchObject({ review: { state: "done" }, read: { artifacts: 1 } });
+  expect(outcome(await step(approver, "review", grant.id))).toBe("409 already_reviewed");
+  expect(outcome(await request(holder, { emergency: true }))).toBe("201");
+});
+
+test("every step is announced once, with a link and without typed text", async () => {
+  const { tenant, oncall, security, approver, approved } = await scene(vault, "notified");
+  const granted = await approved(oncall, { reason: "marker" });
+  const denied = await ask(oncall);
+  ok(await step(approver, "deny", denied, { comment: "marker" }));
+  ok(await tenant.admin.patch(`/v1/principals/${oncall.id}`, { disabled: true }));
+  const emergency = await ask(security, { emergency: true, incident: "marker" });
+  await vault.advance(DAY);
+  await vault.work(/grant|notify/);
+  ok(await step(approver, "review", emergency));
+  await vault.work(/grant|notify/);
+
+  const about = (id: string) => notices.filter(({ data }) => data.grant_id === id).map(({ type }) => type);
+  expect(about(granted)).toEqual(["grant.requested", "grant.approved", "grant.revoked"]);
+  expect(about(denied)).toEqual(["grant.requested", "grant.denied"]);
+  expect(about(emergency)).toEqual(["grant.emergency", "grant.review_overdue", "grant.reviewed"]);
+  expect(JSON.stringify(notices)).toContain(`/#/grants/${emergency}`);
+  expect(JSON.stringify(notices)).not.toContain("marker");
+});
+
+test("approvers see what a grant opens, who asks, and afterwards what was read", async () => {
+  const { tenant, writer, oncall, approver, artifact } = await scene(vault);
+  await vault.advance(8 * DAY);
+  const result = await writer.store("12345", { kind: "tool_result", sensitivity: "internal" });
+  await writer.store("123", { kind: "tool_result", sensitivity: "internal" });
+  await writer.store("above the scope", { sensitivity: "restricted" });
+  await writer.store("expired", { ttl_seconds: 1 });
+  await writer.store("another run", { run_id: "run_2" });
+  await (await (await vault.tenant()).service("writer")).store("another tenant");
+  await vault.advance(2);
+  ok(await tenant.admin.patch(`/v1/principals/${oncall.id}`, { roles: ["responder", "writer"] }));
+
+  const prompts = { kind: "prompt", sensitivity: "confidential", artifacts: 1, bytes: 10 };
+  const results = { kind: "tool_result", sensitivity: "internal", artifacts: 2, bytes: 8 };
+  const preview = { artifacts: 3, bytes: 18, groups: [prompts, results], truncated: false };
+  expect(ok(await oncall.post("/v1/grants/preview", { scope: { run_ids: ["run_1"] } }))).toEqual({
+    preview,
+    approvals_required: 1,
+    longest_seconds: 4 * HOUR,
+  });
+  const id = await ask(oncall);
+  expect(await show(approver, id)).toMatchObject({
+    preview,
+    read: { artifacts: 0 },
+    requester: { name: oncall.name },
+    requester_changes: [{ change: "roles_changed" }],
+  });
+
+  await oncall.read(result);
+  ok(await step(approver, "approve", id));
+  await oncall.request(`/v1/artifacts/${result}/content`, { method: "HEAD" });
+  // Enough for some events to be in the log's index, some sealed after it, and one still queued.
+  await Promise.all(Array.from({ length: 70 }, () => oncall.read(artifact)));
+  await vault.work(/audit|seal/);
+  await oncall.read(result);
+
+  expect((await show(approver, id)).read).toMatchObject({ artifacts: 2, bytes: 15 });
+  const first = ok(await approver.get(`/v1/grants/${id}/reads?limit=1`));
+  expect(first.items).toMatchObject([{ artifact_id: artifact, run_id: "run_1", reads: 70 }]);
+  expect(ok(await approver.get(`/v1/grants/${id}/reads?cursor=${first.next_cursor}`))).toMatchObject({
+    items: [{ artifact_id: result, kind: "tool_result", reads: 1 }],
+    next_cursor: null,
+  });
+});
+
+test("lists show each person what they may see, and what awaits them", async () => {
+  const { tenant, oncall, security, approver, approved } = await scene(vault);
+  const both = await tenant.person("approver", "responder");
+  const active = await approved(oncall);
+  const half = await approved(security, RESTRICTED);
+  const own = await ask(both);
+  const emergency = await ask(security, { emergency: true });
+  const list = async (who: Client, query = "") =>
+    ok(await who.get(`/v1/grants?${query}`)).items.map((grant: any) => grant.id);
+
+  expect(await list(oncall)).toEqual([active]);
+  expect(await list(oncall, `requester_id=${security.id}`)).toEqual([]);
+  expect(outcome(await oncall.get(`/v1/grants/${half}`))).toBe("403 not_permitted");
+  expect(await list(approver)).toEqual([emergency, own, half, active]);
+  expect(await list(approver, "state=active")).toEqual([emergency, active]);
+  expect(await list(approver, "awaiting=decision")).toEqual([own]);
+  expect(await list(both, "awaiting=decision")).toEqual([half]);
+  expect(await list(both, "awaiting=review")).toEqual([emergency]);
+  expect(await list(both, "review=overdue")).toEqual([]);
+  expect(await list(both, "mine=true")).toEqual([own]);
+  expect(await list(await tenant.person("auditor"), "awaiting=decision")).toEqual([]);
+
+  const { next_cursor } = ok(await approver.get("/v1/grants?limit=3"));
+  expect(await list(approver, `cursor=${next_cursor}`)).toEqual([active]);
+  expect(outcome(await approver.get("/v1/grants?cursor=%00"))).toBe("400 cursor");
+});
+
+test("recovery rebuilds grants and owed reviews from the log, and leaves none open", async () => {
+  const { tenant, oncall, security, approver, artifact, approved, events } = await scene(vault);
+  const [active, denied] = [await approved(oncall), await ask(oncall)];
+  ok(await step(approver, "deny", denied));
+  const emergency = await ask(security, { ...RESTRICTED, emergency: true });
+  const before = await show(approver, active);
+  const log = await events("");
+
+  await vault.parts.db.transaction().execute(async (trx) => {
+    await trx.deleteFrom("grants").where("id", "in", [active, emergency]).execute();
+    for (const event of [...log, ...log]) await replayGrant(trx, vault.parts, tenant.name, event);
+    await endOpenGrants(trx);
+  });
+
+  const after = await show(approver, active);
+  const { scope, approvals, ends_at, requester } = before;
+  expect(after).toMatchObject({ state: "revoked", reason: null, scope, approvals, ends_at, requester });
+  expect(after.timeline.at(-1)).toMatchObject({ action: "revoke", actor: null, reason_code: "recovery" });
+  expect(actions(await show(approver, denied))).toEqual(["request", "deny"]);
+  expect(await show(approver, emergency)).toMatchObject({ state: "revoked", review: { state: "due" } });
+  expect(outcome(await oncall.read(artifact))).toBe("403 grant_revoked");
+});
+
+test("under any sequence of steps and waits, a grant does what the model does", async () => {
+  const { tenant, writer, oncall, approver, fromNow } = await scene(vault);
+  const others = { first: approver, second: await tenant.person("approver"), bystander: oncall };
+  const seen = new Set<string>();
+
+  await fc.assert(
+    fc.asyncProperty(terms, moves, async (chosen, sequence) => {
+      const people = { ...others, requester: await tenant.person("security", "approver") };
+      const artifact = await writer.store("content", { sensitivity: "internal" });
+      const id = await ask(people.requester, {
+        ...(chosen.restricted && RESTRICTED),
+        duration_seconds: DURATION,
+        ...(chosen.emergency ? { emergency: true } : { starts_at: await fromNow(chosen.startsIn) }),
+      });
+      const model = modelGrant(chosen);
+
+      for (const move of sequence) {
+        const status = model.play(move);
+        if ("wait" in move) await vault.advance(move.wait);
+        else if ("action" in move) expect((await step(people[move.by], move.action, id)).status).toBe(status);
+        else {
+          const roles = move.hasRole ? ["security", "approver"] : ["approver"];
+          ok(await tenant.admin.patch(`/v1/principals/${people.requester.id}`, { roles }));
+        }
+        const [{ state, approvals, review }] = ok(await people.requester.get("/v1/grants?mine=true")).items;
+        expect({ state, approvals: approvals.length, review: review?.state }).toEqual(model.view());
+        expect((await people.requester.read(artifact)).status).toBe(state === "active" ? 200 : 403);
+        seen.add(state);
+      }
+    }),
+    { seed: 3, numRuns: 25 },
+  );
+  expect([...seen].sort()).toEqual(["active", "denied", "ended", "lapsed", "pending", "revoked", "scheduled"]);
+});
