@@ -6,6 +6,7 @@ create table outbox (
   -- A keyed hash of the destination's URL, which may itself be a secret.
   channel text collate "C" not null,
   sealed_notice bytea not null,
+  urgent boolean not null,
   attempts integer not null default 0,
   created_at timestamptz not null default vault_now(),
   due_at timestamptz not null default vault_now()

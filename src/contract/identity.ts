@@ -143,7 +143,7 @@ export const CreatedApiKey = ApiKey.extend({ api_key: z.string().describe("Shown
 export type CreatedApiKey = z.infer<typeof CreatedApiKey>;
 
 export const SignIn = z
-  .strictObject({ tenant: TenantName, name: Label, password: OfferedPassword })
+  .strictObject({ tenant: TenantName, name: z.string().trim().normalize().pipe(Label), password: OfferedPassword })
   .meta({ id: "SignIn" });
 export type SignIn = z.infer<typeof SignIn>;
 

@@ -3,7 +3,6 @@ import { recordDenial } from "../audit/denials.ts";
 import type { Actor } from "../audit/record.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { IdentityEvent } from "../contract/identity.ts";
-import type { Origin } from "./caller.ts";
 import type { IdentityDeps } from "./state.ts";
 import { networkOf } from "./throttle.ts";
 
@@ -17,8 +16,9 @@ export function loginOf(name: string): string {
   return name.toLowerCase();
 }
 
-export function hashPassword(deps: IdentityDeps, origin: Origin, password: string): Promise<string> {
-  return deps.identity.hashing(networkOf(origin.address), () => hash(password.normalize("NFKC"), COST));
+/** A known caller waits in its tenant's lane, which no flood of sign-ins can fill. */
+export function hashPassword(deps: IdentityDeps, { tenant }: Actor, password: string): Promise<string> {
+  return deps.identity.hashing(`tenant ${tenant}`, () => hash(password.normalize("NFKC"), COST));
 }
 
 export interface PasswordOffer {

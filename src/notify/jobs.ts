@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type RawBuilder, type Selectable, sql } from "kysely";
 import type { Logger } from "pino";
+import { Counter, type Registry } from "prom-client";
 import { type Db, NOW } from "../db/database.ts";
 import type { Job } from "../db/jobs.ts";
 import { retryDelayMs } from "../db/outbox.ts";
@@ -17,25 +18,34 @@ const GIVE_UP_MS = 3 * 86_400_000;
 export interface NotifyJobDeps extends NotifyDeps {
   db: Db;
   log: Logger;
+  metrics: Registry;
   publicUrl: string;
 }
 
+type Outcome = "delivered" | "failed" | "given_up";
 type Claimed = Selectable<OutboxTable> & { now: Date };
 
 export function notifyJobs(deps: NotifyJobDeps): Job[] {
   const wanted = Object.values(deps.connections).some((tenant) => tenant.notify?.length);
-  const run = (stop: AbortSignal): Promise<boolean> => deliverDue(deps, stop);
+  const attempts = new Counter({
+    name: "strongroom_notice_attempts_total",
+    help: "Attempts to deliver a notice, by whether it was delivered, failed or was given up.",
+    labelNames: ["outcome"],
+    registers: [deps.metrics],
+  });
+  const run = (stop: AbortSignal): Promise<boolean> => deliverDue(deps, attempts, stop);
   return [{ name: "notify", everyMs: wanted ? POLL_MS : 3_600_000, run }];
 }
 
 /** One call at a time to each destination, and all destinations at once: one that hangs delays no other. */
-async function deliverDue(deps: NotifyJobDeps, stop: AbortSignal): Promise<boolean> {
+async function deliverDue(deps: NotifyJobDeps, attempts: Counter, stop: AbortSignal): Promise<boolean> {
   const calls = new Map<string, Promise<void>>();
   try {
     while (!stop.aborted) {
       const busy = [...calls.keys()];
       for (const row of await claim(deps.db, busy)) {
         const call = deliver(deps, row, stop)
+          .then((outcome) => attempts.inc({ outcome }))
           .catch((err: unknown) => deps.log.error({ err, notice_id: row.id }, "a notice could not be handled"))
           .finally(() => calls.delete(row.channel));
         calls.set(row.channel, call);
@@ -49,7 +59,10 @@ async function deliverDue(deps: NotifyJobDeps, stop: AbortSignal): Promise<boole
   return false;
 }
 
-/** Takes each idle destination's next notice, new ones before retries. The outer test of `due_at` picks one replica. */
+/**
+ * Takes each idle destination's next notice: emergencies, then new ones, then retries.
+ * Of replicas that pick the same row, only the first passes the outer test of `due_at`.
+ */
 function claim(db: Db, busy: string[]): Promise<Claimed[]> {
   const next = db
     .selectFrom("outbox")
@@ -58,6 +71,7 @@ function claim(db: Db, busy: string[]): Promise<Claimed[]> {
     .where("due_at", "<=", NOW)
     .where("channel", "<>", sql<string>`all(${busy})`)
     .orderBy("channel")
+    .orderBy("urgent", "desc")
     .orderBy("attempts")
     .orderBy("seq");
   return db
@@ -70,19 +84,21 @@ function claim(db: Db, busy: string[]): Promise<Claimed[]> {
     .execute();
 }
 
-async function deliver(deps: NotifyJobDeps, row: Claimed, stop: AbortSignal): Promise<void> {
+async function deliver(deps: NotifyJobDeps, row: Claimed, stop: AbortSignal): Promise<Outcome> {
   const { status = 0, retryAfter, summary } = await send(deps, row, stop);
-  if (status < 200 || status >= 300) {
+  const delivered = status >= 200 && status < 300;
+  if (!delivered) {
     const facts = { tenant: row.tenant, notice_id: row.id, attempts: row.attempts, cause: summary };
     if (row.now.getTime() - row.created_at.getTime() < GIVE_UP_MS) {
       deps.log.warn(facts, "a notice was not delivered, and will be retried");
       const due_at = after(retryDelayMs(row.attempts, retryAfter));
       await deps.db.updateTable("outbox").set({ due_at }).where("seq", "=", row.seq).execute();
-      return;
+      return "failed";
     }
     deps.log.error(facts, "a notice was given up");
   }
   await deps.db.deleteFrom("outbox").where("seq", "=", row.seq).execute();
+  return delivered ? "delivered" : "given_up";
 }
 
 async function send(deps: NotifyJobDeps, row: Claimed, stop: AbortSignal): Promise<Delivery> {

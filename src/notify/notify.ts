@@ -21,10 +21,11 @@ export async function notify(trx: Db, deps: NotifyDeps, tenant: string, notice: 
   const keys = await deps.keyring.of(trx, tenant);
   const id = newId("msg");
   const sealed_notice = keys.sealText(id, JSON.stringify(notice));
+  const urgent = notice.type === "grant.emergency";
   const channels = new Set(wanting.map((destination) => channelOf(keys, destination)));
   await trx
     .insertInto("outbox")
-    .values([...channels].map((channel) => ({ id, tenant, channel, sealed_notice })))
+    .values([...channels].map((channel) => ({ id, tenant, channel, sealed_notice, urgent })))
     .execute();
 }
 

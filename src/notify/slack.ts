@@ -12,24 +12,28 @@ const HEADINGS: Record<Notice["type"], string> = {
   "erasure.overdue": "Erasure overdue",
 };
 
-/** Slack refuses a section of more than 3,000 characters, and escaping can make five of one. */
-const LONGEST_VALUE = 500;
+/** Slack takes 10 fields a section and 2,000 characters a field. Escaping can make five characters of one. */
+const FIELDS_PER_SECTION = 10;
+const LONGEST_VALUE = 300;
 
 /** Only the server's own link is markup. Every value is escaped plain text, so it can neither mention nor link. */
 export function slackMessage({ type, data }: Notice, tenant: string, link: string): object {
   const heading = `${HEADINGS[type]} in ${tenant}`;
-  const facts = Object.entries(data)
+  const open = `<${link}|Open in Strongroom>`;
+  const fields = Object.entries(data)
     .map(([name, value]) => [name.replaceAll("_", " "), [value].flat().join(", ")] as const)
     .filter(([, value]) => value !== "")
-    .map(([name, value]) => ({ type: "section", text: plainText(`${name}: ${value}`) }));
+    .map(([name, value]) => plainText(`${name}: ${value}`));
+  const sections: object[] = [];
+  while (fields.length > 0) sections.push({ type: "section", fields: fields.splice(0, FIELDS_PER_SECTION) });
   return {
-    text: heading,
+    text: `${heading}: ${open}`,
     unfurl_links: false,
     unfurl_media: false,
     blocks: [
       { type: "header", text: plainText(heading) },
-      ...facts,
-      { type: "section", text: { type: "mrkdwn", text: `<${link}|Open in Strongroom>`, verbatim: true } },
+      ...sections,
+      { type: "section", text: { type: "mrkdwn", text: open, verbatim: true } },
     ],
   };
 }

@@ -6,6 +6,7 @@ export interface OutboxTable {
   tenant: string;
   channel: string;
   sealed_notice: Buffer;
+  urgent: boolean;
   attempts: Generated<number>;
   created_at: Generated<Date>;
   due_at: Generated<Date>;

@@ -1,5 +1,4 @@
-import type { TestVault } from "../support/vault.ts";
-import { ok, type Tenant } from "../support/vault.ts";
+import { ok, type Tenant, type TestVault } from "../support/vault.ts";
 
 /** A tenant's log so far, as an auditor gets it. */
 export async function eventsOf(vault: TestVault, tenant: Tenant, filter = ""): Promise<any[]> {

@@ -248,7 +248,7 @@ describe("run tokens", () => {
 describe("passwords", () => {
   test("a sign-in forgives the name's case and the password's Unicode form, and ends on time", async () => {
     const person = await withPassword(await vault.tenant(), ["responder"], "café au lait");
-    const answer = await person.signIn({ name: person.offer.name.toUpperCase(), password: "cafe\u0301 au lait" });
+    const answer = await person.signIn({ name: `${person.offer.name.toUpperCase()} `, password: "cafe\u0301 au lait" });
     expect(answer.status).toBe(201);
     const session = vault.as(answer.body.token);
     expect(ok(await session.get("/v1/me"))).toMatchObject({ id: person.id, expires_at: answer.body.expires_at });

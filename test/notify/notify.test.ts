@@ -42,7 +42,7 @@ const deliver = () => vault.work(/notify/);
 const announce = (tenant: string, db = vault.parts.db) =>
   notify(db, vault.parts, tenant, { type: "erasure.overdue", data: { erasure_id: "era_1" } });
 
-test("role changes, requests and emergencies arrive signed, in order, with a link and without the reason", async () => {
+test("notices arrive signed, emergencies first, with a link and without the reason", async () => {
   const t = await vault.tenant("story");
   const holder = await t.person("responder");
   await t.service("writer");
@@ -55,10 +55,10 @@ test("role changes, requests and emergencies arrive signed, in order, with a lin
 
   await deliver();
   expect(callsTo("all").map(({ body, headers }) => new Webhook(secret).verify(body, headers))).toMatchObject([
+    { type: "grant.emergency" },
     { type: "principal.roles_changed", data: { change: "created", url: `${vault.url}/#/admin` } },
     { type: "principal.roles_changed", data: { tenant: "story", added: ["security"], removed: ["responder"] } },
     { type: "grant.requested", data: { grant_id: grant.id, url: `${vault.url}/#/grants/${grant.id}` } },
-    { type: "grant.emergency" },
   ]);
   expect(callsTo("urgent")).toHaveLength(1);
   expect(JSON.stringify(calls)).not.toContain("planted-reason");
@@ -70,8 +70,8 @@ test("in Slack, what someone typed is plain text", async () => {
   ok(await t.admin.post("/v1/principals", { name, type: "person", roles: ["approver"] }));
   await deliver();
   const message = JSON.parse(callsTo("slack")[0]!.body);
-  const texts = message.blocks.map((block: any) => block.text);
-  expect(message.text).toBe("Roles changed in chat");
+  const texts = message.blocks.flatMap((block: any) => block.fields ?? block.text);
+  expect(message.text).toBe(`Roles changed in chat: <${vault.url}/#/admin|Open in Strongroom>`);
   expect(texts.pop()).toMatchObject({ type: "mrkdwn", text: `<${vault.url}/#/admin|Open in Strongroom>` });
   for (const each of texts)
     expect(each).toMatchObject({ type: "plain_text", text: expect.not.stringMatching(/[<>\u202e]/) });
@@ -108,6 +108,7 @@ test("a dead destination is given up in the end, and the log never shows its URL
   await deliver();
   expect(await vault.parts.db.selectFrom("outbox").selectAll().execute()).toEqual([]);
   expect(vault.logs.join()).toContain("a notice was given up");
+  expect(await vault.parts.metrics.metrics()).toContain('strongroom_notice_attempts_total{outcome="given_up"} 1');
   expect(vault.logs.join()).not.toContain(urlOf("dead"));
 });
 
