@@ -10,7 +10,7 @@ const PATIENCE_MS = 2000;
 
 /** The kernel holds the lock and frees it when the process ends, however it ends. Returns the way to free it sooner. */
 export async function lockFolder(folder: string): Promise<() => Promise<void>> {
-  const { tryLock }: { tryLock(fd: number): boolean } = createRequire(import.meta.url)("fs-native-extensions");
+  const { tryLock } = loadBinding();
   const file = await open(join(folder, LOCK_FILE), "a", 0o600);
   try {
     for (const deadline = performance.now() + PATIENCE_MS; !tryLock(file.fd); await sleep(50)) {
@@ -27,4 +27,13 @@ export async function lockFolder(folder: string): Promise<() => Promise<void>> {
     throw error;
   }
   return () => file.close();
+}
+
+function loadBinding(): { tryLock(fd: number): boolean } {
+  try {
+    return createRequire(import.meta.url)("fs-native-extensions");
+  } catch (cause) {
+    const fault = "The embedded database cannot lock its folder on this platform. Set STRONGROOM_DATABASE_URL.";
+    throw new StrongroomError("misconfigured", fault, {}, { cause });
+  }
 }

@@ -1,0 +1,171 @@
+import { sql } from "kysely";
+import { importMirror } from "../audit/import.ts";
+import { compareMirror } from "../audit/mirror.ts";
+import { record } from "../audit/record.ts";
+import { noteStrays } from "../content/sweep.ts";
+import { StrongroomError } from "../contract/errors.ts";
+import type { Action, AuditEvent } from "../contract/events.ts";
+import { newId } from "../contract/ids.ts";
+import { allowLongStatements, type Db, NOW } from "../db/database.ts";
+import { replayErasure } from "../erasure/replay.ts";
+import { finishReplayedErasures } from "../erasure/resume.ts";
+import { endOpenGrants, replayGrant } from "../grants/replay.ts";
+import type { Vault } from "../http/vault.ts";
+import { endAllTokens, replayIdentity } from "../identity/replay.ts";
+import { emptyBucket, hasMarker, isUnused, writeMarker } from "./marker.ts";
+import { OPERATOR, type Progress, recordAndSeal } from "./offline.ts";
+import { checkStorage } from "./storage.ts";
+import { type LostUpload, readState } from "./tables.ts";
+
+/** The log holds no secrets or documents, so what these made cannot be made again from it. */
+const NOT_RESTORED: ReadonlySet<Action> = new Set<Action>([
+  "tenant.create",
+  "principal.create",
+  "api_key.create",
+  "api_key.rotate",
+  "password.change",
+  "password.reset",
+  "manifest.seal",
+  "key.rotate",
+  "key.retire",
+  "root_key.rotate",
+]);
+
+export interface RecoverOptions {
+  /** Accept an empty bucket: the old one is lost, with its content. The log is copied to the new one. */
+  newBucket?: boolean;
+  progress?: Progress;
+}
+
+export interface Kept {
+  objects: number;
+  bytes: number;
+}
+
+export interface RecoveryReport {
+  /** False if the database was current, and nothing was changed. */
+  recovered: boolean;
+  imported_events: number;
+  ended_grants: number;
+  /** This and `not_restored` describe the latest recovery, even if it was an earlier run. */
+  lost_uploads: number;
+  not_restored: Record<string, number>;
+  kept: Kept;
+}
+
+/** Brings a restored database up to the bucket's log. It can be cut off at any point and run again. */
+export async function recover(vault: Vault, { newBucket, progress }: RecoverOptions = {}): Promise<RecoveryReport> {
+  const { db, objects } = vault;
+  const { id, recovering } = await readState(db);
+  const marked = await hasMarker(objects, id);
+  if (!recovering && (await compareMirror(vault)) === "in_step") {
+    return { recovered: false, imported_events: 0, ended_grants: 0, ...(await describeLosses(db)) };
+  }
+  if (!marked && !newBucket && (await isUnused(objects))) throw emptyBucket();
+
+  const outcome = await vault.locks.tryWith("recover", async () => {
+    await sql`update vault_state set recovering = true, recovery = ${newId("rec")}, not_restored = '{}'
+      where not recovering`.execute(db);
+    let replayed = 0;
+    const { imported } = await importMirror(vault, async (trx, tenant, events) => {
+      await replay(trx, vault, tenant, events);
+      replayed += events.length;
+      progress?.("events", replayed);
+    });
+    // Only now is an unmarked bucket known to be this vault's: its log has verified.
+    if (!marked) await writeMarker(objects, id);
+    // An upload that was under way at the backup may have committed since.
+    await db.deleteFrom("objects").where("state", "<>", "stored").execute();
+    await noteStrays(vault, true);
+    return { imported_events: imported, ended_grants: await finish(vault, imported) };
+  });
+  if (!outcome) throw new StrongroomError("conflict", "Another `strongroom recover` is running. Wait for it to end.");
+  await recordAndSeal(vault);
+  return { recovered: true, ...outcome, ...(await describeLosses(db)) };
+}
+
+async function replay(trx: Db, vault: Vault, tenant: string, events: AuditEvent[]): Promise<void> {
+  const allowed = events.filter(({ outcome }) => outcome === "allowed");
+  // A tenant made after the backup has lost its keys. Only its log remains.
+  if (await trx.selectFrom("tenants").select("name").where("name", "=", tenant).executeTakeFirst()) {
+    for (const event of allowed) {
+      for (const apply of [replayIdentity, replayGrant, replayErasure]) await apply(trx, vault, tenant, event);
+    }
+  }
+
+  const uploads = allowed
+    .filter(({ action }) => action === "artifact.write")
+    .flatMap(({ artifact_ids = [], run_ids = [], actor_id: uploader_id, time: uploaded_at }) =>
+      artifact_ids.map((artifact_id) => ({ artifact_id, run_id: run_ids[0] ?? "", uploader_id, uploaded_at })),
+    );
+  await sql`
+    insert into lost_uploads (artifact_id, tenant, run_id, uploader_id, uploaded_at, recovery)
+    select artifact_id, ${tenant}, run_id, uploader_id, uploaded_at, (select recovery from vault_state)
+    from json_populate_recordset(null::lost_uploads, ${JSON.stringify(uploads)})
+    where not exists (select from artifacts where id = artifact_id)
+    on conflict do nothing`.execute(trx);
+
+  const { not_restored } = await readState(trx);
+  for (const { action } of allowed)
+    if (NOT_RESTORED.has(action)) not_restored[action] = (not_restored[action] ?? 0) + 1;
+  await trx.updateTable("vault_state").set({ not_restored }).execute();
+}
+
+/** The log may lack its last second, in which access could have been withdrawn. So all short-lived access ends. */
+function finish(vault: Vault, imported: number): Promise<number> {
+  return vault.db.transaction().execute(async (trx) => {
+    await allowLongStatements(trx);
+    await finishReplayedErasures(trx, vault);
+    const ended = await endOpenGrants(trx);
+    await endAllTokens(trx);
+    for (const { name: tenant } of await trx.selectFrom("tenants").select("name").execute()) {
+      const count = tenant === OPERATOR.tenant ? imported : undefined;
+      await record(trx, { ...OPERATOR, tenant }, { action: "vault.recover", count });
+    }
+    await trx.updateTable("vault_state").set({ recovering: false }).execute();
+    return ended;
+  });
+}
+
+async function describeLosses(db: Db): Promise<Pick<RecoveryReport, "lost_uploads" | "not_restored" | "kept">> {
+  const { recovery, not_restored } = await readState(db);
+  const lost = db.selectFrom("lost_uploads").select(sql<number>`count(*)`.as("count")).where("recovery", "=", recovery);
+  return { lost_uploads: (await lost.executeTakeFirstOrThrow()).count, not_restored, kept: await countKept(db) };
+}
+
+function countKept(db: Db): Promise<Kept> {
+  return db
+    .selectFrom("strays")
+    .select([sql<number>`count(*)`.as("objects"), sql<number>`coalesce(sum(size), 0)::bigint`.as("bytes")])
+    .where("kept", "=", true)
+    .executeTakeFirstOrThrow();
+}
+
+/** What was uploaded after the backup that the latest recovery began from, oldest first. */
+export async function* listLostUploads({ db }: Pick<Vault, "db">): AsyncGenerator<LostUpload> {
+  const lost = db
+    .selectFrom("lost_uploads")
+    .select(["artifact_id", "tenant", "run_id", "uploader_id", "uploaded_at"])
+    .where("recovery", "=", (await readState(db)).recovery)
+    .orderBy("artifact_id")
+    .limit(1000);
+  for (let after: string | undefined = ""; after !== undefined; ) {
+    const page: LostUpload[] = await lost.where("artifact_id", ">", after).execute();
+    yield* page;
+    after = page.at(-1)?.artifact_id;
+  }
+}
+
+/** Hands the objects that recoveries kept to the sweep. No newer backup can bring their artifacts back afterwards. */
+export async function releaseKept(vault: Vault): Promise<Kept> {
+  await checkStorage(vault);
+  const kept = await vault.db.transaction().execute(async (trx) => {
+    await allowLongStatements(trx);
+    const counted = await countKept(trx);
+    await trx.updateTable("strays").set({ kept: false, seen_at: NOW }).where("kept", "=", true).execute();
+    await record(trx, OPERATOR, { action: "objects.release", count: counted.objects });
+    return counted;
+  });
+  await recordAndSeal(vault);
+  return kept;
+}
