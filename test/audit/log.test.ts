@@ -47,11 +47,10 @@ describe("recording", () => {
       artifact_id: id,
       action: "artifact.read",
     });
-    const [approval] = await audit.events({ action: "grant.approve" });
-    expect(items).toMatchObject([
-      { actor_id: reader.id, outcome: "allowed", grant_id: approval?.grant_id, approver_ids: [approval?.actor_id] },
-    ]);
-    expect(Object.keys(names).sort()).toEqual([reader.id, approval?.actor_id].sort());
+    const approver_ids = (await audit.events({ action: "grant.approve" })).map(({ actor_id }) => actor_id);
+    expect(approver_ids).toHaveLength(2);
+    expect(items).toMatchObject([{ actor_id: reader.id, outcome: "allowed", grant_id: reader.grantId, approver_ids }]);
+    expect(Object.keys(names).sort()).toEqual([reader.id, ...approver_ids].sort());
 
     const { lines } = await audit.verified();
     expect(lines[indexes[0] ?? -1]).toBe(JSON.stringify(items[0]));
@@ -195,7 +194,8 @@ describe("queries", () => {
       expect(inLog(await audit.events({ ...filter, limit: 37, order: "newest" }))).toEqual(expected.toReversed());
     }
     const { rows } = await entriesOfGrant(t.name, "grant_1").execute(vault.parts.db);
-    expect(rows).toHaveLength(log.filter(({ grant_id }) => grant_id === "grant_1").length);
+    const cites = ({ grant_id }: AuditEvent) => grant_id === "grant_1";
+    expect(rows.filter(({ entry }) => cites(JSON.parse(entry)))).toHaveLength(log.filter(cites).length);
   });
 
   test("paging is recorded once a minute, and a forged cursor does not avoid that", async () => {
@@ -317,10 +317,11 @@ describe("proofs and exports", () => {
       "artifact.write",
       "grant.request",
       "grant.approve",
+      "grant.approve",
       "artifact.read",
     ]);
 
-    const grant_id = ofRun.events[1]?.grant_id;
+    const grant_id = reader.grantId;
     const bundle = await audit.json<EvidenceBundle>("bundle", { grant_id });
     expect(verifyBundle(bundle, key)).toMatchObject({ scope: { grant_id }, events: ofRun.events.slice(1) });
     const { entries } = bundle;
