@@ -79,7 +79,7 @@ keep:
       gen_ai.evaluation.score.label, gen_ai.response.finish_reason, gen_ai.response.stop_reason,
       gen_ai.response.service_tier, gen_ai.request.reasoning_effort, gen_ai.openai.request.service_tier,
       gen_ai.openai.response.service_tier, gen_ai.openai.request.response_format, openai.api.type,
-      openai.request.service_tier, openai.response.service_tier]
+      openai.request.service_tier, openai.response.service_tier, anthropic.message.stop_reason]
     words: [gen_ai.response.finish_reasons, gen_ai.request.encoding_formats]
     model: [gen_ai.request.model, gen_ai.response.model]
     name: [gen_ai.system, gen_ai.provider.name, gen_ai.agent.name, gen_ai.tool.name, gen_ai.workflow.name,
@@ -134,7 +134,7 @@ keep:
       network.protocol.version, network.transport, network.type, net.transport, rpc.system, rpc.system.name,
       rpc.response.status_code, rpc.connect_rpc.error_code, rpc.message.type, rpc.jsonrpc.version,
       jsonrpc.protocol.version, messaging.system, messaging.operation, messaging.operation.name,
-      messaging.operation.type, graphql.operation.type]
+      messaging.operation.type, graphql.operation.type, http.request.method_original]
     route: [http.route, url.template]
     host: [server.address, http.host, http.server_name, net.host.name, net.peer.name, url.domain]
     symbol: [rpc.service, rpc.method, graphql.operation.name, messaging.destination.name, messaging.consumer.group.name]

@@ -7,9 +7,9 @@ const SECRET_NAMES =
   "authorization|cookie|(?:api|access|secret|private|subscription)[._-]?key|secret|passw(?:or)?d|passphrase";
 const CREDENTIAL_KEY = new RegExp(
   [
-    `(?:${SECRET_NAMES}|credential|connection[._-]?string|bearer|jwt)s?(?:\\.\\d+)?$`,
+    `(?:${SECRET_NAMES}|credential|connection[._-]?string|bearer|jwt|(?<![a-z])auth)s?(?:\\.\\d+)?$`,
     "(?<!(?:first|last|next|new|stop|bos|eos|pad|per)[._-]?)token(?:\\.\\d+)?$",
-    "headers?\\..*(?:auth(?!or)|token(?!s)|secret|session|signature|(?<!idempotency[_-])key$)",
+    "headers?\\..*(?:auth(?!or)|token(?!s)|secret|cookie|session|signature|(?<!idempotency[_-])key$)",
   ].join("|"),
   "i",
 );
@@ -19,9 +19,9 @@ const CREDENTIAL_TEXT = new RegExp(
   [
     // A member of JSON or of a printed dictionary.
     String.raw`((?:${SECRET_NAMES}|(?:access|auth|refresh|session|api)[_-]?token)\\{0,7}["']\s?[:=]\s?\[?b?\\{0,7}["'])[^"'\\]{1,8192}`,
-    // A header line, a query parameter, and the password in a URL.
+    // A header line, a query parameter or option, and the password in a URL.
     String.raw`(\b(?:authorization: (?:basic|bearer|token)|cookie:(?= [\w.-]{1,64}=)|x-api-key:) )[^\r\n"'\\]{1,8192}`,
-    String.raw`([?&;](?:[\w-]{0,24}(?:api[_-]?key|token|secret|password|signature|credential)|key|sig)=)[^&;#\s"'\\]{1,8192}`,
+    String.raw`((?:[?&;]|--)(?:[\w-]{0,24}(?:api[_-]?key|token|secret|password|signature|credential)|key|sig)=)[^&;#\s"'\\]{1,8192}`,
     String.raw`(://[^\s/:@"]{0,128}:)[^\s/@"]{1,256}(?=@)`,
     // Tokens that their form gives away.
     String.raw`(\bbearer )[\w.~+/=-]{20,8192}`,

@@ -51,10 +51,12 @@ export function transform(transformer: Transformer, signal: Signal, entries: Ent
   });
 }
 
-/** Puts the reference on the forwarded form. One that the sender put there stays in the stored original. */
+/** Puts the reference on the forwarded form. The URI of one that the sender put there moves aside. */
 export function addReference({ forwarded: { item }, refs }: Transformed, reference: Reference): void {
   const text = (key: string, stringValue: string): Attribute => ({ key, value: { stringValue } });
   const kept = item.attributes?.filter(({ key }) => !key?.startsWith("artifact.")) ?? [];
+  const senders = item.attributes?.find(({ key }) => key === "artifact.uri");
+  if (senders) kept.push({ key: "artifact.source_uri", value: senders.value });
   const missing = [...refs].filter((ref) => !kept.some(({ key }) => key === ref));
   item.attributes = [
     ...kept,

@@ -101,7 +101,8 @@ describe("sending", () => {
         "gen_ai.input.messages": "[]",
         "gen_ai.output.messages": "[]",
         "gen_ai.output.messages_ref": "s3://b/out",
-        "artifact.id": "art_other",
+        "artifact.id": "art_1",
+        "artifact.uri": "artifact://prompt/art_1",
       },
       { traceId },
     );
@@ -121,6 +122,7 @@ describe("sending", () => {
       span(
         {
           "gen_ai.output.messages_ref": "s3://b/out",
+          "artifact.source_uri": "artifact://prompt/art_1",
           "artifact.id": `${artifact_id}`,
           "artifact.uri": `${uri}`,
           "artifact.hash": `${hash}`,

@@ -331,6 +331,7 @@ describe("credentials", () => {
     { "llm.invocation_parameters": '{"api_key": "SECRET", "extra_headers": {"Authorization": "Basic SECRET"}}' },
     { "url.full": "https://app:SECRET@example.com/v1?key=SECRET&access_token=SECRET" },
     { "exception.message": "Incorrect API key provided: sk-proj-SECRET0123456789abcdef" },
+    { "process.command_args": ["node", "--api-key=SECRET"], "request.auth": "SECRET" },
     { "session.id": "sk-ant-SECRET0123456789abcdef" },
   ])("are neither stored nor forwarded: %j", (plain) => {
     const holder = { attributes: attributes(plain) };
