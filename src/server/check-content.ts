@@ -1,0 +1,67 @@
+import { sql } from "kysely";
+import pMap from "p-map";
+import type { ArtifactRow } from "../catalog/tables.ts";
+import { isPack, packKey, partKey } from "../content/layout.ts";
+import { type VerifyDeps, verifyStored } from "../content/verify.ts";
+import type { Db } from "../db/database.ts";
+import { damageIn, type Finding, type Tally } from "./findings.ts";
+
+const IN_FLIGHT = 4;
+
+/** Opens every stored artifact, and confirms that the bytes of every erased or expired one are gone. */
+export async function checkContent(deps: VerifyDeps, tally: Tally): Promise<void> {
+  async function check(id: string): Promise<void> {
+    const first = await checkObject(deps, id);
+    // Servers may be erasing or rewrapping meanwhile. Real damage is there at a second look too.
+    const { findings, artifacts } = first.findings.length > 0 ? await checkObject(deps, id) : first;
+    for (const finding of findings) tally.found(finding);
+    tally.count("objects", 1);
+    tally.count("artifacts", artifacts);
+  }
+  await pMap(objectIds(deps.db), check, { concurrency: IN_FLIGHT });
+}
+
+async function* objectIds(db: Db): AsyncGenerator<string> {
+  const named = db.selectFrom("artifacts").select("object_id").orderBy("object_id").limit(5000);
+  for (let after: string | undefined = ""; after !== undefined; ) {
+    const rows: { object_id: string }[] = await named.where("object_id", ">", after).execute();
+    yield* new Set(rows.map(({ object_id }) => object_id));
+    after = rows.at(-1)?.object_id;
+  }
+}
+
+async function checkObject(deps: VerifyDeps, id: string): Promise<{ findings: Finding[]; artifacts: number }> {
+  // In this order: what is dead now, and awaits no purge after that, must be gone from the bytes read last.
+  const { rows } = await sql<ArtifactRow>`select * from artifacts where object_id = ${id}`.execute(deps.db);
+  const { rows: states } = await sql<{ named: boolean; purging: boolean }>`
+    select exists (select from objects where id = ${id} and state = 'stored') as named,
+      exists (select from purges where object_id = ${id} and done_at is null and tenant is not null) as purging
+  `.execute(deps.db);
+  const key = isPack(id) ? packKey(id) : partKey(id, 0);
+  const bytes = await deps.objects.get(key, isPack(id) ? undefined : { offset: 0, length: 1 });
+
+  const findings: Finding[] = [];
+  const live = rows.filter(({ wrapped_key }) => wrapped_key !== null);
+  if (live.length > 0 && !states[0]?.named) {
+    findings.push({
+      kind: "object",
+      id: key,
+      detail: "It holds stored artifacts but has no row, so it would be swept.",
+    });
+  }
+  for (const row of rows) {
+    const isGone = (): boolean =>
+      !bytes || (isPack(id) && isZero(bytes.subarray(row.object_offset, row.object_offset + row.stored_length)));
+    let detail: string | undefined;
+    if ((row.wrapped_key !== null) !== (row.state === "stored")) detail = "Its state and its key disagree.";
+    else if (row.wrapped_key === null) {
+      if (!states[0]?.purging && !isGone()) detail = `It is ${row.state}, but its ciphertext is still in ${key}.`;
+    } else detail = bytes ? await damageIn(verifyStored(deps, row, bytes)) : `The bucket's object ${key} is missing.`;
+    if (detail) findings.push({ kind: "artifact", id: row.id, detail });
+  }
+  return { findings, artifacts: rows.length };
+}
+
+function isZero(bytes: Buffer): boolean {
+  return bytes.equals(Buffer.alloc(bytes.length));
+}
