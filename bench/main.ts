@@ -1,0 +1,39 @@
+import { cpus, totalmem } from "node:os";
+import { parseArgs } from "node:util";
+import { benchLarge } from "./large.ts";
+import { benchReads } from "./reads.ts";
+import { type Rig, startRig } from "./rig.ts";
+import { benchUploads } from "./uploads.ts";
+
+const SUITES: Record<string, (rig: Rig) => Promise<void>> = {
+  uploads: benchUploads,
+  reads: benchReads,
+  large: benchLarge,
+};
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    rounds: { type: "string", default: "3" },
+    seconds: { type: "string", default: "5" },
+    scale: { type: "string", default: "1" },
+  },
+});
+const names = positionals.length ? positionals : Object.keys(SUITES);
+const unknown = names.find((name) => !(name in SUITES));
+if (unknown) throw new Error(`There is no suite "${unknown}". Choose from ${Object.keys(SUITES).join(", ")}.`);
+
+console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`);
+const rig = await startRig({
+  rounds: Number(values.rounds),
+  seconds: Number(values.seconds),
+  scale: Number(values.scale),
+});
+try {
+  for (const name of names) {
+    await SUITES[name]!(rig);
+    await rig.stopVaults();
+  }
+} finally {
+  await rig.stop();
+}
