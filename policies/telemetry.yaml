@@ -308,10 +308,11 @@ keep:
       gen_ai.aggregated_usage.output_tokens]
 
 # End users. They become the artifact's subjects, and are forwarded as keyed pseudonyms.
-pseudonymise: [user.id, user.email, user_id, enduser.id, enduser.pseudo.id, langfuse.user.id,
-  ai.telemetry.metadata.userId, ai.telemetry.metadata.user_id, ai.settings.context.userId,
-  traceloop.association.properties.user_id, traceloop.association.properties.userId, langsmith.metadata.user_id,
-  langsmith.metadata.userId, llm.user, gen_ai.user, gen_ai.request.user]
+# List only the ids that you erase by: a span that names a user of its own is not erased with its trace's user.
+# That is why llm.user, which is often a hash, is merely vaulted.
+pseudonymise: [user.id, user.email, user_id, enduser.id, langfuse.user.id, ai.telemetry.metadata.userId,
+  ai.telemetry.metadata.user_id, ai.settings.context.userId, traceloop.association.properties.user_id,
+  traceloop.association.properties.userId, langsmith.metadata.user_id, langsmith.metadata.userId]
 
 # What people and models wrote. It is stored exactly as sent, without a search for credentials.
 # A group named after a *_ref attribute also sets that attribute to the artifact's URI.
@@ -343,10 +344,11 @@ content:
 # Vaulted like any other key, but on purpose, so not counted as unknown.
 vault: [exception.message, exception.stacktrace, error.message, url.full, url.path, url.query, http.url, http.target,
   user_agent.original, http.user_agent, client.address, http.client_ip, network.peer.address, net.peer.ip, db.statement,
-  db.query.text, db.user, user.name, user.full_name, process.command, process.command_args, process.command_line,
-  process.executable.path, process.owner, process.runtime.description, code.filepath, code.file.path,
-  gen_ai.request.stop_sequences, gen_ai.agent.description, gen_ai.tool.description, tool.description, tool.parameters,
-  metadata, tag.tags, retrieval.documents.*.document.metadata, ai.prompt.toolChoice, ai.response.providerMetadata,
+  db.query.text, db.user, user.name, user.full_name, enduser.pseudo.id, llm.user, gen_ai.user, gen_ai.request.user,
+  process.command, process.command_args, process.command_line, process.executable.path, process.owner,
+  process.runtime.description, code.filepath, code.file.path, gen_ai.request.stop_sequences, gen_ai.agent.description,
+  gen_ai.tool.description, tool.description, tool.parameters, metadata, tag.tags,
+  retrieval.documents.*.document.metadata, ai.prompt.toolChoice, ai.response.providerMetadata,
   ai.request.headers.user-agent, langfuse.trace.tags, langfuse.observation.status_message, langsmith.span.tags,
   logfire.msg, logfire.msg_template, logfire.json_schema]
 

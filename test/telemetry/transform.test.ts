@@ -243,7 +243,7 @@ describe("what is forwarded", () => {
       span({
         "user.id": " A@Example.com",
         "enduser.id": "a@example.com",
-        "llm.user": "user-1234",
+        "langfuse.user.id": "user-1234",
         "session.id": "user-1234:7",
       }),
     );
