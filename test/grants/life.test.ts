@@ -274,7 +274,7 @@ test("lists show each person what they may see, and what awaits them", async () 
 
 test("recovery rebuilds grants and owed reviews from the log, and leaves none open", async () => {
   const { tenant, oncall, security, approver, artifact, approved, events } = await scene(vault);
-  const [active, denied] = [await approved(oncall), await ask(oncall)];
+  const [denied, active] = [await ask(oncall), await approved(oncall)];
   ok(await step(approver, "deny", denied));
   const emergency = await ask(security, { ...RESTRICTED, emergency: true });
   const before = await show(approver, active);

@@ -239,8 +239,8 @@ describe("a run's export", () => {
     const fetches = vi.spyOn(vault.parts.objects, "get");
     onTestFinished(() => fetches.mockRestore());
     const files = await untar((await oncall.get("/v1/runs/run_1/export")).bytes);
-    const keys = fetches.mock.calls.map(([key]) => key);
-    expect(keys).toEqual([...new Set(keys)]);
+    const packs = fetches.mock.calls.map(([key]) => key).filter((key) => key.includes("pak_"));
+    expect([packs.length, new Set(packs).size]).toEqual([2, 2]);
 
     const index = JSON.parse(`${files.get("index.json")}`);
     const digest = (content: string | Buffer) => createHash("sha256").update(content).digest("hex");

@@ -49,7 +49,8 @@ test("a new policy is logged once and tightens pending requests, but cannot lift
   expect(outcome(await request(writer))).toBe("403 people_only");
   expect(outcome(await step(writer, "approve", pending))).toBe("403 people_only");
   expect(outcome(await step(oncall, "approve", pending))).toBe("403 own_request");
-  const stranger = await (await vault.tenant()).reader();
+  const stranger = await (await vault.tenant()).person("security");
+  await ask(stranger, { emergency: true, scope: { run_ids: ["run_1"], artifact_ids: [artifact] } });
   expect([await stranger.read(artifact), await step(stranger, "approve", pending)].map(outcome)).toEqual([
     "404",
     "404",
