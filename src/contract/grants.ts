@@ -12,8 +12,8 @@ export const Scope = z
     artifact_ids: some(Id, 1000),
     kinds: z.array(Slug).min(1, "must name a kind; leave it out to cover every kind").max(100).optional(),
     max_sensitivity: Sensitivity.default("confidential"),
-    created_after: Time.optional().describe("Inclusive"),
-    created_before: Time.optional().describe("Exclusive"),
+    created_after: Time.max(40).optional().describe("Inclusive"),
+    created_before: Time.max(40).optional().describe("Exclusive"),
   })
   .refine(
     (scope) => [scope.run_ids, scope.trace_ids, scope.artifact_ids].some((ids) => ids?.length),
@@ -125,7 +125,7 @@ export type RequesterChange = z.infer<typeof RequesterChange>;
 export const GrantDetail = Grant.extend({
   preview: Tally.describe("What the scope covers now"),
   read: Tally.describe("The distinct artifacts that were read under it"),
-  requester_changes: z.array(RequesterChange).describe("What an admin lately did to the requester's account"),
+  requester_changes: z.array(RequesterChange).describe("Recent changes to the requester's account"),
 }).meta({ id: "GrantDetail" });
 export type GrantDetail = z.infer<typeof GrantDetail>;
 

@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { record } from "../audit/record.ts";
 import { type Page, type PageQuery, SENSITIVITIES } from "../contract/fields.ts";
 import type { Grant, GrantDetail, GrantPreview, GrantQuery, GrantRead, Scope } from "../contract/grants.ts";
 import { idPattern } from "../contract/ids.ts";
@@ -64,7 +65,7 @@ export async function listReads(
 }
 
 export async function previewGrant(deps: GrantDeps, caller: Caller, scope: Scope): Promise<GrantPreview> {
-  await authorize(deps, caller, "metadata.read", { action: "grant.preview" });
+  await record(deps.db, caller, await authorize(deps, caller, "metadata.read", { action: "grant.preview", ...scope }));
   const { approvals, longestSeconds } = termsOf(deps.policy, scope);
   const preview = await tallyScope(deps.db, caller.tenant, scope);
   return { preview, approvals_required: approvals, longest_seconds: longestSeconds };
