@@ -50,13 +50,13 @@ create table audit_tiles (
 );
 
 -- The one index behind every filter. Bit n of `mask` says that entry n of the tile has the term.
--- Frequent vacuums keep its scans index-only.
+-- An artifact's term may have several rows for a tile; any other has one. Frequent vacuums keep its scans index-only.
 create table audit_terms (
   term text collate "C" not null,
   tenant text collate "C" not null,
   tile bigint not null,
   mask bigint not null,
-  primary key (term, tenant, tile) include (mask)
+  primary key (term, tenant, tile, mask)
 ) with (autovacuum_vacuum_insert_scale_factor = 0, autovacuum_vacuum_insert_threshold = 50000);
 
 create table audit_activity (

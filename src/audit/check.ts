@@ -6,12 +6,11 @@ import type { ObjectStore } from "../objects/store.ts";
 import { headOf, openCheckpoint } from "../proofs/checkpoint.ts";
 import { appendLeaf, joinSubtrees, leafHash, provesConsistency, type Span, type TreeHead } from "../proofs/merkle.ts";
 import { parseEntry, readEntries, readLog, TILE_SIZE, tileOf, tileStart } from "./entries.ts";
-import { describeTile } from "./growth.ts";
 import type { MirrorDeps } from "./mirror.ts";
 import { readSegment } from "./segment.ts";
 import { signerOf } from "./signer.ts";
 import type { LogRow } from "./tables.ts";
-import { placesOf } from "./terms.ts";
+import { ALL_FIELDS, masksOf, placesOf } from "./terms.ts";
 import { openTree } from "./tree.ts";
 
 const CHECK_ENTRIES = 128 * TILE_SIZE;
@@ -103,12 +102,13 @@ async function checkIndex(db: Db, tenant: string, { start, end, entries }: Stret
   const hidden = new Set<number>();
   for (let first = start; first + TILE_SIZE <= end; first += TILE_SIZE) {
     const events = entries.slice(first - start, first - start + TILE_SIZE).map((entry) => parseEntry(entry ?? ""));
-    const { tile, masks } = describeTile(tileOf(first), events);
+    const tile = tileOf(first);
+    const masks = masksOf(ALL_FIELDS, events);
     const { rows } = await sql<{ lacking: string | null; earliest: Date | null; latest: Date | null }>`
       select lacking::text, earliest, latest
       from (
         select bit_or(own.mask & ~coalesce(
-          (select mask from audit_terms where term = own.term and tenant = ${tenant} and tile = ${tile}), 0
+          (select bit_or(mask) from audit_terms where term = own.term and tenant = ${tenant} and tile = ${tile}), 0
         )) as lacking
         from unnest(${[...masks.keys()]}::text[], ${[...masks.values()].map(String)}::bigint[]) as own (term, mask)
       ) terms left join audit_tiles on tenant = ${tenant} and tile = ${tile}

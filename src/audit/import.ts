@@ -20,6 +20,7 @@ import { originOf } from "./signer.ts";
 /** Gets the verified events that the database never had, in log order, in the transaction that imports them. */
 export type ApplyEvents = (trx: Db, tenant: string, events: AuditEvent[]) => Promise<void>;
 
+/** An entry starts `{"time":"…","id":"…"`. */
 const EVENT_ID = sql`split_part(entry, '"', 8)`;
 
 /**

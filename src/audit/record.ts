@@ -3,6 +3,8 @@ import type { EventDraft } from "../contract/events.ts";
 import { newId } from "../contract/ids.ts";
 import { type Db, NOW } from "../db/database.ts";
 
+const TIME = sql`to_char(${NOW} at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;
+
 /** Who acts, and through which request. */
 export interface Actor {
   tenant: string;
@@ -37,12 +39,12 @@ export async function recordAll(db: Db, entries: readonly ActorEvent[]): Promise
   const members = entries.map(membersAfterTime).join("\n");
   await sql`
     insert into audit_queue (tenant, entry)
-    select tenant, (select to_char(${NOW} at time zone 'UTC', '"{\\"time\\":\\""YYYY-MM-DD"T"HH24:MI:SS.MS"Z\\","')) || members
+    select tenant, (select '{"time":"' || ${TIME} || '",') || members
     from unnest(string_to_array(${tenants}, chr(10)), string_to_array(${members}, chr(10))) as events (tenant, members)
   `.execute(db);
 }
 
-/** The entry less its opening, which the database writes from its own clock. */
+/** The entry less its opening, which the database writes from its own clock. SQL finds time and id by their places. */
 function membersAfterTime({ actor, event }: ActorEvent): string {
   const { action, outcome = "allowed", ...facts } = event;
   const { id: actor_id, request_id, address, traceparent } = actor;

@@ -3,7 +3,7 @@ import { sql } from "kysely";
 import type { Registry } from "prom-client";
 import { StrongroomError } from "../contract/errors.ts";
 import { MIB } from "../contract/limits.ts";
-import type { Db } from "../db/database.ts";
+import { allowLongStatements, type Db } from "../db/database.ts";
 import type { Locks } from "../db/locks.ts";
 import { signCheckpoint } from "../proofs/checkpoint.ts";
 import { readLog } from "./entries.ts";
@@ -58,6 +58,7 @@ export function sealSegment(deps: SealDeps): Promise<boolean | undefined> {
     await commitPlan(db, state.segment, { label, sizes });
     await writeSegment(deps.objects, number, { label, parts });
     await db.transaction().execute(async (trx) => {
+      await allowLongStatements(trx);
       const advance = trx.updateTable("audit_mirror").set({ segment: number, plan: null });
       await advance.where("segment", "=", state.segment).returning("segment").executeTakeFirstOrThrow(overtaken);
       await storeGrowth(trx, number, grown);

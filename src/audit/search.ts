@@ -4,7 +4,7 @@ import type { Db } from "../db/database.ts";
 import type { Span } from "../proofs/merkle.ts";
 import { type Entry, parseEntry, TILE_SIZE, tileOf, tileStart } from "./entries.ts";
 import type { LogRow } from "./tables.ts";
-import { type Condition, conditionsOf, matcherOf, placesOf, type Selection, termOf } from "./terms.ts";
+import { type Condition, conditionsOf, EAGER_FIELDS, matcherOf, placesOf, type Selection, termOf } from "./terms.ts";
 
 /** A search looks at few tiles first, as a common term fills a page at once, and then at more and more. */
 const FIRST_WINDOW = 128;
@@ -44,13 +44,14 @@ export async function* search(db: Db, log: LogRow, selection: Selection, scan: S
 
 /** A query for each entry that may name a grant, queued ones too, for joining the log with other tables. */
 export function entriesOfGrant(tenant: string, grantId: string): RawBuilder<{ entry: string }> {
-  const indexed = sql`(select sealed - sealed % ${TILE_SIZE} from audit_logs where tenant = ${tenant})`;
+  const log = sql`audit_logs where tenant = ${tenant}`;
+  const inTail = sql`index >= (select sealed - sealed % ${TILE_SIZE} from ${log}) and index < (select size from ${log})`;
   return sql`
     select (select entry from audit_entries where tenant = ${tenant} and index = tile * ${TILE_SIZE} + place) as entry
     from audit_terms, generate_series(0, ${TILE_SIZE - 1}::int) place
     where term = ${termOf("grant_id", grantId)} and tenant = ${tenant} and (mask >> place) & 1 = 1
     union all
-    select entry from audit_entries where tenant = ${tenant} and index >= ${indexed} and strpos(entry, ${grantId}) > 0
+    select entry from audit_entries where tenant = ${tenant} and ${inTail} and strpos(entry, ${grantId}) > 0
     union all
     select entry from audit_queue where tenant = ${tenant} and strpos(entry, ${grantId}) > 0`;
 }
@@ -103,12 +104,12 @@ interface Hit {
   mask: string;
 }
 
-/** It has no join for the planner to get wrong: the cost is at most one index row for each term and tile. */
+/** It has no join for the planner to get wrong, and reads about one index row for each term and tile. */
 async function intersect(db: Db, tenant: string, conditions: Condition[], { start, end }: Span): Promise<Hit[]> {
   const inWindow = sql`tenant = ${tenant} and tile between ${tileOf(start)} and ${tileOf(end - 1)}`;
   const postings = conditions.map(({ field, values }) => {
     const terms = values.map((value) => termOf(field, value));
-    return terms.length === 1
+    return terms.length === 1 && !EAGER_FIELDS.includes(field)
       ? sql`select tile, mask from audit_terms where term = ${terms[0]} and ${inWindow}`
       : sql`select tile, bit_or(mask) as mask from audit_terms where term = any (${terms}::text[]) and ${inWindow} group by tile`;
   });

@@ -21,6 +21,17 @@ const FIELDS: Record<Field, Indexed> = {
   principal_id: { code: "p", valuesOf: (event) => event.principal_id },
 };
 
+export const ALL_FIELDS = Object.keys(FIELDS) as Field[];
+
+/**
+ * Artifact ids are most of the index and seldom repeat, so they are indexed as they are sealed: that spreads the work
+ * evenly, and keeps it at the index's growing end. The rest repeat, and wait to get one row for a complete tile.
+ */
+export const EAGER_FIELDS: Field[] = ["artifact_id"];
+export const TILE_FIELDS = ALL_FIELDS.filter((field) => !EAGER_FIELDS.includes(field));
+
+export type Masks = Map<string, bigint>;
+
 const MAX_TERM_LENGTH = 300;
 const CONTROL = /\p{Cc}/gu;
 
@@ -33,7 +44,7 @@ export interface Condition {
 }
 
 export function conditionsOf(selection: Selection): Condition[] {
-  return (Object.keys(FIELDS) as Field[]).flatMap((field) => {
+  return ALL_FIELDS.flatMap((field) => {
     const wanted = selection[field];
     return wanted === undefined ? [] : [{ field, values: listOf(wanted) }];
   });
@@ -58,12 +69,15 @@ export function termOf(field: Field, value: string): string {
 
 const BITS = Array.from({ length: 64 }, (_, bit) => BigInt.asIntN(64, 1n << BigInt(bit)));
 
-/** Each term of a tile's events, with a bit set for each event that has it. Masks are signed, as `bigint` is in SQL. */
-export function masksOf(events: readonly AuditEvent[]): Map<string, bigint> {
-  const masks = new Map<string, bigint>();
-  for (const field of Object.keys(FIELDS) as Field[]) {
+/**
+ * Each term of consecutive events of a tile, with a bit set for each event that has it.
+ * Masks are signed, as `bigint` is in SQL.
+ */
+export function masksOf(fields: readonly Field[], events: readonly AuditEvent[], firstPlace = 0): Masks {
+  const masks: Masks = new Map();
+  for (const field of fields) {
     events.forEach((event, place) => {
-      const bit = BITS[place] ?? 0n;
+      const bit = BITS[firstPlace + place] ?? 0n;
       for (const value of listOf(FIELDS[field].valuesOf(event))) {
         const term = termOf(field, value);
         const known = masks.get(term);

@@ -19,6 +19,7 @@ import { useVault } from "../support/vault.ts";
 import { auditorAt, upTo, writes } from "./auditor.ts";
 
 const vault = useVault();
+const seal = () => vault.work(/^audit/);
 const META = { run_id: "run_1", kind: "prompt" };
 
 async function setUp() {
@@ -136,7 +137,7 @@ describe("queries", () => {
   test("100 events of one millisecond and a late commit, paged one by one, each appear once", async () => {
     const { t, audit, note } = await setUp();
     await note(...writes(100));
-    await vault.work();
+    await seal();
     const first = await audit.json<EventPage>("events", { run_id: "numbered", limit: 1 });
     // A late commit is one whose place in the queue, and time, lie before those of events already in the log.
     const late = JSON.stringify({ ...first.items[0], id: "evt_late", count: 100 });
@@ -274,9 +275,9 @@ describe("queries", () => {
       { action: "artifact.read", artifact_ids: ["art_1", "art_2"] },
       { action: "hold.place", outcome: "denied" },
     );
-    await vault.work();
+    await seal();
     await note({ action: "audit.suppressed", outcome: "denied", count: 40 });
-    await vault.work();
+    await seal();
     const { points } = await audit.json<Activity>("activity");
     const total = (field: "reads" | "denials") => points.reduce((sum, point) => sum + point[field], 0);
     expect([points.length, total("reads"), total("denials")]).toEqual([24, 2, 41]);

@@ -14,6 +14,7 @@ import { useVault } from "../support/vault.ts";
 import { auditorAt, upTo, writes } from "./auditor.ts";
 
 const vault = useVault();
+const seal = () => vault.work(/^audit/);
 const TABLES = ["queue", "logs", "entries", "tiles", "terms", "activity", "mirror"].map((name) => `audit_${name}`);
 
 afterEach(() => void vi.restoreAllMocks());
@@ -61,7 +62,7 @@ describe("a database that forked", () => {
   test("is not signed for when one log is rolled back, and is rebuilt from the bucket", async () => {
     const { tenant, audit, write, counts } = await setUp();
     const { db } = vault.parts;
-    await vault.work();
+    await seal();
     const earlier = await db
       .selectFrom("audit_logs")
       .selectAll()
@@ -69,7 +70,7 @@ describe("a database that forked", () => {
       .executeTakeFirstOrThrow();
     await write(70);
     const { checkpoint } = await audit.verified();
-    await vault.work();
+    await seal();
     await db.deleteFrom("audit_entries").where("tenant", "=", tenant).where("index", ">=", earlier.size).execute();
     await db.updateTable("audit_logs").set(earlier).where("tenant", "=", tenant).execute();
 
@@ -83,7 +84,7 @@ describe("a database that forked", () => {
 
   test("signs the same tree again when the bucket lost its last segment", async () => {
     const { audit, write } = await setUp();
-    await vault.work();
+    await seal();
     await write(70);
     const checkpoint = await audit.text("checkpoint");
     await vault.parts.objects.delete(segmentKey((await readMirrorState(vault.parts.db)).segment));
@@ -96,12 +97,12 @@ describe("a database that forked", () => {
 describe("a database that was restored", () => {
   test("signs nothing until it has imported what it lacks, and then loses and repeats nothing", async () => {
     const { audit, write, counts, differences } = await setUp();
-    await vault.work();
+    await seal();
     await write(10);
     await placeBatch(vault.parts.db);
     await write(10);
     const restore = await backUp();
-    await vault.work();
+    await seal();
     await write(100);
     const { checkpoint } = await audit.verified();
     await restore();
@@ -119,10 +120,10 @@ describe("a database that was restored", () => {
 
   test("imports nothing from a segment that was changed", async () => {
     const { write } = await setUp();
-    await vault.work();
+    await seal();
     const restore = await backUp();
     await write(3);
-    await vault.work();
+    await seal();
     const { objects, db } = vault.parts;
     const key = segmentKey((await readMirrorState(db)).segment);
     const original = `${await objects.get(key)}`;
@@ -146,10 +147,10 @@ describe("a database that was restored", () => {
 describe("sealing", () => {
   test("a round is one PUT for all tenants, and an idle vault makes none", async () => {
     const logs = [await setUp(), await setUp(), await setUp()];
-    await vault.work();
+    await seal();
     const put = vi.spyOn(vault.parts.objects, "put");
     for (const log of logs) await log.write(70);
-    await vault.work();
+    await seal();
     const segment = await readSegment(vault.parts.objects, (await readMirrorState(vault.parts.db)).segment);
     for (const { tenant, audit } of logs) {
       const part = segment?.parts.find((part) => part.tenant === tenant);
@@ -157,7 +158,7 @@ describe("sealing", () => {
       expect(await audit.text("checkpoint")).toBe(part?.checkpoint);
       expect(await audit.json("status")).toMatchObject({ state: "verified", waiting: 0 });
     }
-    await vault.work();
+    await seal();
     expect(put).toHaveBeenCalledOnce();
   });
 
@@ -211,7 +212,7 @@ describe("sealing", () => {
     for (const order of ["oldest", "newest"]) {
       expect(await audit.events({ run_id: "numbered", actor_id: "agent", order })).toHaveLength(71);
     }
-    await vault.work();
+    await seal();
   });
 });
 
@@ -220,7 +221,7 @@ describe("a database that was changed", () => {
     const { tenant, audit, write, differences } = await setUp();
     for (const count of [50, 50, 50]) {
       await write(count);
-      await vault.work();
+      await seal();
     }
     expect(await differences()).toEqual([]);
     const hidden = (await audit.json<{ indexes: number[] }>("events", { artifact_id: "art_80" })).indexes[0];
@@ -232,6 +233,6 @@ describe("a database that was changed", () => {
 
     expect(await differences()).toEqual(["changed 10", "missing 70", "changed 140", `misindexed ${hidden}`]);
     await expect(audit.verified()).rejects.toThrow("removed");
-    await vault.work();
+    await seal();
   });
 });
