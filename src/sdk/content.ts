@@ -23,6 +23,9 @@ export interface Upload {
 
 const LARGEST_BATCHED = 256 * KIB;
 
+/** Escaping a string for JSON costs the event loop several times what base64 does. */
+const LONGEST_AS_TEXT = KIB;
+
 export function toParcel(content: Content, { content_type, ...meta }: PutMeta): Parcel {
   const labels = JSON.stringify(meta);
   if (typeof content === "string") {
@@ -61,7 +64,7 @@ export function discard(parcel: Parcel | undefined): void {
 }
 
 function packText(text: string, labels: string, type: string): Parcel {
-  if (text.length > LARGEST_BATCHED || !text.isWellFormed()) return packBytes(encodeText(text), labels, type);
+  if (text.length > LONGEST_AS_TEXT || !text.isWellFormed()) return packBytes(encodeText(text), labels, type);
   return toItem(labels, type, `"text":${JSON.stringify(text)}`);
 }
 

@@ -9,6 +9,8 @@ export interface Outgoing {
   headers?: Record<string, string>;
   /** Chunks are pulled only as the socket takes them. */
   body?: string | Uint8Array | Blob | AsyncIterator<Uint8Array>;
+  /** The body's length, if known, so that the server can refuse it at once. */
+  size?: number;
   signal?: AbortSignal;
 }
 
@@ -77,6 +79,8 @@ export async function exchange(
   }
 
   const streamed = typeof body === "object" && "next" in body;
+  // For any other body fetch adds its own, and two would be refused.
+  if (streamed && rest.size !== undefined) headers.set("content-length", String(rest.size));
   // Unless redirects are errors and there is no window, fetch keeps a copy of the whole body to send again.
   const init = {
     method,

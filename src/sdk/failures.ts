@@ -14,7 +14,8 @@ const CODES: Record<number, ErrorCode> = {
 };
 
 const NOT_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
-const NOT_TRUSTED = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_SSL_WRONG_VERSION/;
+const UNUSABLE =
+  /^unexpected redirect$|^bad port$|^UND_ERR_INVALID_ARG$|CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_SSL_WRONG_VERSION/;
 
 export function fromProblem({ code, detail, type: _type, title: _title, ...facts }: Problem): StrongroomError {
   return new StrongroomError(code, detail, facts);
@@ -38,7 +39,7 @@ export function unexpectedAnswer(): StrongroomError {
 export function fromNetwork(url: string, cause: unknown): StrongroomError {
   const inner = (cause as { cause?: { code?: unknown; message?: unknown } } | undefined)?.cause;
   const why = String(inner?.code ?? inner?.message ?? "no answer");
-  if (why === "unexpected redirect" || why === "bad port" || NOT_TRUSTED.test(why)) {
+  if (UNUSABLE.test(why)) {
     const message = `Cannot use ${url} (${why}). Give the vault's own URL, with a certificate that is trusted.`;
     return new StrongroomError("misconfigured", message, {}, { cause });
   }

@@ -28,8 +28,15 @@ export async function sendBatch(
 ): Promise<(Reference | StrongroomError)[]> {
   const whole = concat([OPEN, ...items.flatMap((item) => [COMMA, item]).slice(1), CLOSE]);
   const body = IN_BROWSER || whole.length <= PIECE_BYTES ? whole : inPieces([whole]);
-  const headers = { "content-type": "application/json", "content-length": String(whole.length) };
-  const incoming = await exchange(settings, { method: "POST", path: "/v1/artifacts/batch", headers, body, signal });
+  const headers = { "content-type": "application/json" };
+  const incoming = await exchange(settings, {
+    method: "POST",
+    path: "/v1/artifacts/batch",
+    headers,
+    body,
+    size: whole.length,
+    signal,
+  });
   const results = (await jsonOf<BatchResults | null>(incoming))?.results;
   if (!Array.isArray(results) || results.length !== items.length) throw unexpectedAnswer();
   return results.map((result) => (result && "error" in result ? fromProblem(result.error) : checked(result)));
@@ -43,11 +50,17 @@ export async function sendUpload(
 ): Promise<Reference | StrongroomError> {
   const headers: Record<string, string> = { "artifact-meta": meta.replace(/[^ -~]/g, escapeUnit) };
   if (content_type !== undefined) headers["content-type"] = content_type;
-  if (source.size !== undefined) headers["content-length"] = String(source.size);
 
   const pieces = inPieces(await source.open(), (bytes) => onProgress?.({ bytes, total: source.size }));
   const body = IN_BROWSER ? await toBlob(pieces) : pieces;
-  const incoming = await exchange(settings, { method: "POST", path: "/v1/artifacts", headers, body, signal });
+  const incoming = await exchange(settings, {
+    method: "POST",
+    path: "/v1/artifacts",
+    headers,
+    body,
+    size: source.size,
+    signal,
+  });
   return checked(await jsonOf(incoming));
 }
 
