@@ -43,7 +43,8 @@ export async function startRig(options: RigOptions) {
   const [postgres, minio] = await Promise.all([startPostgres(), startMinio()]);
   const superuser = new pg.Client(postgres.url);
   await superuser.connect();
-  const peers: { minio?: Promise<Peer>; seaweed?: Promise<Peer> } = {};
+  const encrypted = await minioPeer(minio);
+  let seaweed: Peer | undefined;
   const vaults = new Set<() => Promise<void>>();
 
   async function startVault({ config, embedded, env: extra }: VaultOptions = {}) {
@@ -100,9 +101,12 @@ export async function startRig(options: RigOptions) {
     startVault,
     stopVaults,
     /** MinIO with SSE-S3, written to directly. */
-    minioPeer: () => (peers.minio ??= minioPeer(minio)),
+    minioPeer: async () => encrypted,
     /** MinIO with SSE-S3, then SeaweedFS with encrypted volumes. */
-    peers: () => Promise.all([(peers.minio ??= minioPeer(minio)), (peers.seaweed ??= seaweedPeer())]),
+    async peers() {
+      seaweed ??= await seaweedPeer();
+      return [encrypted, seaweed];
+    },
     /** A count at the chosen scale. */
     scaled: (count: number) => Math.max(1, Math.round(count * options.scale)),
 
@@ -131,7 +135,7 @@ export async function startRig(options: RigOptions) {
     async stop() {
       await stopVaults();
       await superuser.end();
-      await Promise.all([postgres.stop(), minio.stop(), peers.seaweed?.then((peer) => peer.server.stop())]);
+      await Promise.all([postgres.stop(), minio.stop(), seaweed?.server.stop()]);
     },
   };
 }

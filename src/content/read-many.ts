@@ -1,6 +1,7 @@
 import { selectArtifacts } from "../catalog/state.ts";
 import type { ArtifactRow } from "../catalog/tables.ts";
 import { StrongroomError } from "../contract/errors.ts";
+import type { SuggestedRequest } from "../contract/grants.ts";
 import { MIB } from "../contract/limits.ts";
 import { loadAccess } from "../grants/access.ts";
 import type { Caller } from "../identity/caller.ts";
@@ -37,7 +38,9 @@ export async function readMany(deps: ReadDeps, caller: Caller, selection: Select
   if (covered.length === 0) {
     const refused = omitted.find(({ reason_code }) => !["erased", "expired"].includes(reason_code)) ?? omitted[0];
     if (!refused) throw new StrongroomError("not_found", "Nothing is stored for this run or trace.");
-    await deps.gate({ caller, ids: [refused.artifact_id] });
+    await deps.gate({ caller, ids: [refused.artifact_id] }).catch((error) => {
+      throw widen(error, selection);
+    });
     throw new StrongroomError("unavailable", "Your access has just changed. Try again.");
   }
   const watch = createWatch(deps.gate);
@@ -48,6 +51,16 @@ export async function readMany(deps: ReadDeps, caller: Caller, selection: Select
     }
   }
   return { artifacts: artifacts(), omitted, size: covered.reduce((sum, place) => sum + place.size, 0), watch };
+}
+
+/** The request that a refusal suggests must cover the whole run or trace, not the one artifact that was tried. */
+function widen(error: unknown, selection: Selection): unknown {
+  if (!(error instanceof StrongroomError) || !error.facts.request) return error;
+  const request = error.facts.request as SuggestedRequest;
+  const max_sensitivity = request.scope.max_sensitivity === "restricted" ? "restricted" : "confidential";
+  const named = "run_id" in selection ? { run_ids: [selection.run_id] } : { trace_ids: [selection.trace_id] };
+  error.facts.request = { ...request, scope: { ...named, max_sensitivity } };
+  return error;
 }
 
 /** Sorts the selection into covered and not. This opens nothing: the gate still judges each artifact. */
