@@ -1,23 +1,14 @@
-import { createHash } from "node:crypto";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { explainOtlp } from "../../src/server/otlp-explain.ts";
-import { loadAllowlist } from "../../src/telemetry/allowlist.ts";
 import { decodeEntries, encodeEntries } from "../../src/telemetry/entries.ts";
 import type { AnyValue, Entry, Format, Item } from "../../src/telemetry/otlp.ts";
-import { type Transformed, transform } from "../../src/telemetry/transform.ts";
 import { CONVENTIONS } from "./conventions.ts";
 import {
   anyValue,
   attributes,
   attributesOf,
   JSON_LOGS,
-  JSON_TRACES,
   logRecord,
   type Plain,
   PROTOBUF_TRACES,
@@ -27,102 +18,7 @@ import {
   span,
 } from "./requests.ts";
 
-const allowlist = await loadAllowlist();
-const packaged = readFileSync(new URL("../../policies/telemetry.yaml", import.meta.url), "utf8");
-const disguise = (text: string) => createHash("sha256").update(text).digest("hex");
-
-function split(format: Format, bytes: Buffer): Transformed[] {
-  return transform({ allowlist, disguise, observe() {} }, format.signal, decodeEntries(format, bytes));
-}
-
-function one(entry: Entry, format = JSON_TRACES): Transformed {
-  return split(format, encodeEntries(format, [entry]))[0] as Transformed;
-}
-
-function jsonSpan(fields: string): Buffer {
-  return Buffer.from(`{"resourceSpans":[{"scopeSpans":[{"spans":[{${fields}}]}]}]}`);
-}
-
-describe("the encodings", () => {
-  it.each(SAMPLES.filter(({ format }) => format.encoding === "json"))(
-    "reads $name as sent, and like its protobuf twin",
-    ({ name, format }) => {
-      const entries = decodeEntries(format, sample(name));
-      expect(JSON.parse(encodeEntries(format, entries).toString())).toEqual(JSON.parse(sample(name).toString()));
-      const binary = { ...format, encoding: "protobuf" } as const;
-      const twin = decodeEntries(binary, sample(name.replace(/json$/, "pb")));
-      const essence = ({ item }: Entry) => [
-        item.traceId,
-        item.spanId,
-        item.endTimeUnixNano,
-        item.attributes,
-        item.body,
-      ];
-      expect(decodeEntries(binary, encodeEntries(binary, entries)).map(essence)).toEqual(twin.map(essence));
-    },
-  );
-
-  it("keeps 64-bit integers exact, whether JSON has them as numbers or strings", () => {
-    const text = String.raw`"{\"intValue\": 9007199254740993}"`;
-    const entries = decodeEntries(
-      JSON_TRACES,
-      jsonSpan(`"name":${text},"startTimeUnixNano": 1798872981532407741,"endTimeUnixNano":"18446744073709551615",
-        "attributes":[{"key":"a","value":{"intValue":-9223372036854775808}},{"key":"b","value":{"doubleValue":"NaN"}}]`),
-    );
-    const expected = {
-      name: JSON.parse(text),
-      startTimeUnixNano: "1798872981532407741",
-      endTimeUnixNano: "18446744073709551615",
-      attributes: [{ value: { intValue: "-9223372036854775808" } }, { value: { doubleValue: "NaN" } }],
-    };
-    expect(entries[0]?.item).toMatchObject(expected);
-    expect(decodeEntries(PROTOBUF_TRACES, encodeEntries(PROTOBUF_TRACES, entries))[0]?.item).toMatchObject(expected);
-  });
-
-  it("keeps the type of empty and zero values", () => {
-    const values: AnyValue[] = [
-      {},
-      { stringValue: "" },
-      { boolValue: false },
-      { intValue: "0" },
-      { doubleValue: 0 },
-      { bytesValue: "" },
-      { arrayValue: { values: [] } },
-    ];
-    const entry = span({}, { attributes: values.map((value) => ({ key: "k", value })) });
-    expect(one(entry, PROTOBUF_TRACES).original.item.attributes).toEqual(entry.item.attributes);
-  });
-
-  it("lets no unknown field through", () => {
-    const json = jsonSpan(`"name":"chat","prompt":"MARK","__proto__":{"name":"MARK"},"status":{"detail":"MARK"}`);
-    const binary = Buffer.concat([encodeEntries(PROTOBUF_TRACES, [span({})]), Buffer.from("\x7a\x04MARK")]);
-    expect(JSON.stringify([split(JSON_TRACES, json), split(PROTOBUF_TRACES, binary)])).not.toContain("MARK");
-  });
-
-  it("takes a string that was cut inside a character", () => {
-    const bytes = encodeEntries(PROTOBUF_TRACES, [span({ "input.value": "환불" })]);
-    bytes[bytes.indexOf("불") + 2] = 0x21;
-    expect(attributesOf(decodeEntries(PROTOBUF_TRACES, bytes)[0]?.item)["input.value"]).toEqual(anyValue("환\ufffd!"));
-  });
-
-  it.each([
-    ['"traceId":"MARK"', "Span.traceId: must be a hex string."],
-    ['"kind":"MARK"', "Span.kind: must be a 32-bit integer."],
-    ['"startTimeUnixNano":"-1"', "Span.startTimeUnixNano: must be a 64-bit integer."],
-    ['"attributes":{"MARK":1}', "Span.attributes: must be an array."],
-    ['"attributes":[{"value":{"intValue":"MARK"}}]', "AnyValue.intValue: must be a 64-bit integer."],
-    [`"attributes":[{"value":${'{"arrayValue":{"values":['.repeat(200)}${"]}}".repeat(200)}}]`, "nested less deeply"],
-  ])("names the field at fault and quotes nothing (%#)", (fields, message) => {
-    expect(() => decodeEntries(JSON_TRACES, jsonSpan(fields))).toThrow(message);
-  });
-
-  it("refuses a small request that would take much memory", () => {
-    expect(() => decodeEntries(JSON_TRACES, jsonSpan(`"x":[${"0,".repeat(4_000_000)}0]`))).toThrow("fields");
-    expect(() => decodeEntries(PROTOBUF_TRACES, Buffer.alloc(8_000_002, "\x78\x00"))).toThrow("fields");
-    const wide = span({}, {}, { note: "x ".repeat(500_000) });
-    expect(() => split(JSON_TRACES, encodeEntries(JSON_TRACES, Array(300).fill(wide)))).toThrow("bytes of resources");
-  });
-});
+import { one, packaged, split } from "./split.ts";
 
 describe("what is forwarded", () => {
   it.each(SAMPLES)("has the tree of $name and none of its content", ({ name, format }) => {
@@ -349,45 +245,5 @@ describe("credentials", () => {
       has_api_key: true,
     });
     expect(one(entry).original.item).toEqual(entry.item);
-  });
-});
-
-describe("otlp explain", () => {
-  function policyDir(text?: string): string {
-    const dir = mkdtempSync(join(tmpdir(), "telemetry-policy-"));
-    onTestFinished(() => rmSync(dir, { recursive: true }));
-    if (text) writeFileSync(join(dir, "telemetry.yaml"), text);
-    return dir;
-  }
-
-  it("recognises each sample, and shows no value", async () => {
-    for (const { name, format } of SAMPLES) {
-      const explanation = await explainOtlp(sample(name));
-      expect(explanation).toMatchObject(format);
-      expect(JSON.stringify(explanation)).not.toMatch(SAMPLE_CONTENT);
-    }
-    await expect(explainOtlp(Buffer.from("not telemetry"))).rejects.toThrow("not an OTLP request");
-  });
-
-  it("says what happens to each key, by the packaged policy if the folder has none", async () => {
-    const { keys } = await explainOtlp(gzipSync(sample("vercel-ai.traces.pb")), policyDir());
-    expect(Object.fromEntries(keys.map(({ key, action }) => [key, action]))).toMatchObject({
-      "ai.model.id": "kept",
-      "ai.prompt": "vaulted",
-      "(status_message)": "vaulted",
-      "ai.telemetry.metadata.userId": "pseudonymised",
-      "ai.request.headers.x-tenant-token": "dropped",
-    });
-  });
-
-  it("follows the operator's policy, and names the line of a mistake in it", async () => {
-    const request = encodeEntries(JSON_TRACES, [span({ "shop.tier": "gold" })]);
-    const edited = (shape: string) =>
-      policyDir(packaged.replace("\nkeep:\n", `\nkeep:\n  Ours: { ${shape}: [shop.tier] }\n`));
-    expect(await explainOtlp(request, edited("word"))).toMatchObject({ items: 1, vaulted_items: 0 });
-    const line = packaged.split("\n").indexOf("keep:") + 2;
-    await expect(explainOtlp(request, edited("wrod"))).rejects.toThrow(
-      new RegExp(`telemetry.yaml:${line}:.*no shape named wrod`),
-    );
   });
 });

@@ -1,0 +1,91 @@
+import { describe, expect, it } from "vitest";
+import { decodeEntries, encodeEntries } from "../../src/telemetry/entries.ts";
+import type { AnyValue, Entry } from "../../src/telemetry/otlp.ts";
+import { anyValue, attributesOf, JSON_TRACES, PROTOBUF_TRACES, SAMPLES, sample, span } from "./requests.ts";
+
+import { one, split } from "./split.ts";
+
+function jsonSpan(fields: string): Buffer {
+  return Buffer.from(`{"resourceSpans":[{"scopeSpans":[{"spans":[{${fields}}]}]}]}`);
+}
+
+describe("the encodings", () => {
+  it.each(SAMPLES.filter(({ format }) => format.encoding === "json"))(
+    "reads $name as sent, and like its protobuf twin",
+    ({ name, format }) => {
+      const entries = decodeEntries(format, sample(name));
+      expect(JSON.parse(encodeEntries(format, entries).toString())).toEqual(JSON.parse(sample(name).toString()));
+      const binary = { ...format, encoding: "protobuf" } as const;
+      const twin = decodeEntries(binary, sample(name.replace(/json$/, "pb")));
+      const essence = ({ item }: Entry) => [
+        item.traceId,
+        item.spanId,
+        item.endTimeUnixNano,
+        item.attributes,
+        item.body,
+      ];
+      expect(decodeEntries(binary, encodeEntries(binary, entries)).map(essence)).toEqual(twin.map(essence));
+    },
+  );
+
+  it("keeps 64-bit integers exact, whether JSON has them as numbers or strings", () => {
+    const text = String.raw`"{\"intValue\": 9007199254740993}"`;
+    const entries = decodeEntries(
+      JSON_TRACES,
+      jsonSpan(`"name":${text},"startTimeUnixNano": 1798872981532407741,"endTimeUnixNano":"18446744073709551615",
+        "attributes":[{"key":"a","value":{"intValue":-9223372036854775808}},{"key":"b","value":{"doubleValue":"NaN"}}]`),
+    );
+    const expected = {
+      name: JSON.parse(text),
+      startTimeUnixNano: "1798872981532407741",
+      endTimeUnixNano: "18446744073709551615",
+      attributes: [{ value: { intValue: "-9223372036854775808" } }, { value: { doubleValue: "NaN" } }],
+    };
+    expect(entries[0]?.item).toMatchObject(expected);
+    expect(decodeEntries(PROTOBUF_TRACES, encodeEntries(PROTOBUF_TRACES, entries))[0]?.item).toMatchObject(expected);
+  });
+
+  it("keeps the type of empty and zero values", () => {
+    const values: AnyValue[] = [
+      {},
+      { stringValue: "" },
+      { boolValue: false },
+      { intValue: "0" },
+      { doubleValue: 0 },
+      { bytesValue: "" },
+      { arrayValue: { values: [] } },
+    ];
+    const entry = span({}, { attributes: values.map((value) => ({ key: "k", value })) });
+    expect(one(entry, PROTOBUF_TRACES).original.item.attributes).toEqual(entry.item.attributes);
+  });
+
+  it("lets no unknown field through", () => {
+    const json = jsonSpan(`"name":"chat","prompt":"MARK","__proto__":{"name":"MARK"},"status":{"detail":"MARK"}`);
+    const binary = Buffer.concat([encodeEntries(PROTOBUF_TRACES, [span({})]), Buffer.from("\x7a\x04MARK")]);
+    expect(JSON.stringify([split(JSON_TRACES, json), split(PROTOBUF_TRACES, binary)])).not.toContain("MARK");
+  });
+
+  it("takes a string that was cut inside a character", () => {
+    const bytes = encodeEntries(PROTOBUF_TRACES, [span({ "input.value": "환불" })]);
+    bytes[bytes.indexOf("불") + 2] = 0x21;
+    expect(attributesOf(decodeEntries(PROTOBUF_TRACES, bytes)[0]?.item)["input.value"]).toEqual(anyValue("환\ufffd!"));
+  });
+
+  it.each([
+    ['"traceId":"MARK"', "Span.traceId: must be a hex string."],
+    ['"kind":"MARK"', "Span.kind: must be a 32-bit integer."],
+    ['"startTimeUnixNano":"-1"', "Span.startTimeUnixNano: must be a 64-bit integer."],
+    ['"attributes":{"MARK":1}', "Span.attributes: must be an array."],
+    ['"attributes":[{"value":{"intValue":"MARK"}}]', "AnyValue.intValue: must be a 64-bit integer."],
+    [`"attributes":[{"value":${'{"arrayValue":{"values":['.repeat(200)}${"]}}".repeat(200)}}]`, "nested less deeply"],
+  ])("names the field at fault and quotes nothing (%#)", (fields, message) => {
+    expect(() => decodeEntries(JSON_TRACES, jsonSpan(fields))).toThrow(message);
+  });
+
+  it("refuses a small request that would take much memory", () => {
+    expect(() => decodeEntries(JSON_TRACES, jsonSpan(`"x":[${"0,".repeat(4_000_000)}0]`))).toThrow("fields");
+    expect(() => decodeEntries(PROTOBUF_TRACES, Buffer.alloc(8_000_002, "\x78\x00"))).toThrow("fields");
+    const wide = span({}, {}, { note: "x ".repeat(500_000) });
+    expect(() => split(JSON_TRACES, encodeEntries(JSON_TRACES, Array(300).fill(wide)))).toThrow("bytes of resources");
+  });
+});

@@ -1,0 +1,50 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { explainOtlp } from "../../src/server/otlp-explain.ts";
+import { encodeEntries } from "../../src/telemetry/entries.ts";
+import { JSON_TRACES, SAMPLE_CONTENT, SAMPLES, sample, span } from "./requests.ts";
+
+import { packaged } from "./split.ts";
+
+describe("otlp explain", () => {
+  function policyDir(text?: string): string {
+    const dir = mkdtempSync(join(tmpdir(), "telemetry-policy-"));
+    onTestFinished(() => rmSync(dir, { recursive: true }));
+    if (text) writeFileSync(join(dir, "telemetry.yaml"), text);
+    return dir;
+  }
+
+  it("recognises each sample, and shows no value", async () => {
+    for (const { name, format } of SAMPLES) {
+      const explanation = await explainOtlp(sample(name));
+      expect(explanation).toMatchObject(format);
+      expect(JSON.stringify(explanation)).not.toMatch(SAMPLE_CONTENT);
+    }
+    await expect(explainOtlp(Buffer.from("not telemetry"))).rejects.toThrow("not an OTLP request");
+  });
+
+  it("says what happens to each key, by the packaged policy if the folder has none", async () => {
+    const { keys } = await explainOtlp(gzipSync(sample("vercel-ai.traces.pb")), policyDir());
+    expect(Object.fromEntries(keys.map(({ key, action }) => [key, action]))).toMatchObject({
+      "ai.model.id": "kept",
+      "ai.prompt": "vaulted",
+      "(status_message)": "vaulted",
+      "ai.telemetry.metadata.userId": "pseudonymised",
+      "ai.request.headers.x-tenant-token": "dropped",
+    });
+  });
+
+  it("follows the operator's policy, and names the line of a mistake in it", async () => {
+    const request = encodeEntries(JSON_TRACES, [span({ "shop.tier": "gold" })]);
+    const edited = (shape: string) =>
+      policyDir(packaged.replace("\nkeep:\n", `\nkeep:\n  Ours: { ${shape}: [shop.tier] }\n`));
+    expect(await explainOtlp(request, edited("word"))).toMatchObject({ items: 1, vaulted_items: 0 });
+    const line = packaged.split("\n").indexOf("keep:") + 2;
+    await expect(explainOtlp(request, edited("wrod"))).rejects.toThrow(
+      new RegExp(`telemetry.yaml:${line}:.*no shape named wrod`),
+    );
+  });
+});

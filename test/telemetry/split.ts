@@ -1,0 +1,19 @@
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { loadAllowlist } from "../../src/telemetry/allowlist.ts";
+import { decodeEntries, encodeEntries } from "../../src/telemetry/entries.ts";
+import type { Entry, Format } from "../../src/telemetry/otlp.ts";
+import { type Transformed, transform } from "../../src/telemetry/transform.ts";
+import { JSON_TRACES } from "./requests.ts";
+
+const allowlist = await loadAllowlist();
+export const packaged = readFileSync(new URL("../../policies/telemetry.yaml", import.meta.url), "utf8");
+const disguise = (text: string) => createHash("sha256").update(text).digest("hex");
+
+export function split(format: Format, bytes: Buffer): Transformed[] {
+  return transform({ allowlist, disguise, observe() {} }, format.signal, decodeEntries(format, bytes));
+}
+
+export function one(entry: Entry, format = JSON_TRACES): Transformed {
+  return split(format, encodeEntries(format, [entry]))[0] as Transformed;
+}
