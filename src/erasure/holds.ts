@@ -16,7 +16,7 @@ import { expireWhere } from "./expiry.ts";
 import { findArtifacts } from "./find.ts";
 import { resumeErasures } from "./resume.ts";
 import { fieldsOf, scopeOf } from "./scope.ts";
-import { exclusively } from "./transaction.ts";
+import { awaitLog, exclusively } from "./transaction.ts";
 
 export async function placeHold(deps: ErasureDeps, caller: Caller, request: HoldRequest): Promise<Hold> {
   const { tenant } = caller;
@@ -25,7 +25,7 @@ export async function placeHold(deps: ErasureDeps, caller: Caller, request: Hold
   const text_hash = keys.hash("text", request.reason);
   const event = await authorize(deps, caller, "hold.manage", { action: "hold.place", ...fieldsOf(scope), text_hash });
   const id = newId("hld");
-  return exclusively(deps.db, tenant, async (trx) => {
+  const hold = await exclusively(deps.db, tenant, async (trx) => {
     // A run, a trace or a subject may yet come. A mistyped artifact id would keep nothing, unnoticed.
     if (scope.type === "artifact" && (await findArtifacts(trx, within(tenant, scope))).length === 0) {
       throw new StrongroomError("not_found", `artifact_id: there is no artifact ${scope.id}.`, {
@@ -39,6 +39,8 @@ export async function placeHold(deps: ErasureDeps, caller: Caller, request: Hold
     await trx.updateTable("holds").set({ sealed_reason }).where("id", "=", id).execute();
     return toHold(keys, await loadHold(trx, tenant, id));
   });
+  await awaitLog(deps, tenant);
+  return hold;
 }
 
 /** When this returns, whatever only this hold kept from erasure or expiry is unreadable. */
@@ -47,7 +49,7 @@ export async function releaseHold(deps: ErasureDeps, caller: Caller, id: string,
   const keys = await deps.keyring.of(deps.db, tenant);
   const text_hash = keys.hash("text", reason);
   const event = await authorize(deps, caller, "hold.manage", { action: "hold.release", hold_id: id, text_hash });
-  return exclusively(deps.db, tenant, async (trx) => {
+  const hold = await exclusively(deps.db, tenant, async (trx) => {
     const { state, scope } = toHold(keys, await loadHold(trx, tenant, id));
     if (state === "released") throw new StrongroomError("conflict", "This hold was released already.");
     await enact(trx, deps, caller, [{ ...event, ...fieldsOf(scope) }]);
@@ -57,6 +59,8 @@ export async function releaseHold(deps: ErasureDeps, caller: Caller, id: string,
     await expireWhere(trx, deps, within(tenant, scope));
     return toHold(keys, await loadHold(trx, tenant, id));
   });
+  await awaitLog(deps, tenant);
+  return hold;
 }
 
 export async function getHold(deps: ErasureDeps, caller: Caller, id: string): Promise<Hold> {

@@ -3,8 +3,6 @@ import type { AuditEvent } from "../contract/events.ts";
 import type { Db } from "../db/database.ts";
 import { type ApplyDeps, apply } from "./apply.ts";
 
-export { finishReplayedErasures } from "./resume.ts";
-
 const ACTIONS: ReadonlySet<string> = new Set(ErasureEvent.shape.action.options);
 
 /**

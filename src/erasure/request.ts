@@ -22,7 +22,7 @@ import { countsOf, erasings, subjectFences } from "./plan.ts";
 import { previewErasure } from "./preview.ts";
 import { fieldsOf, scopeIn, scopeOf } from "./scope.ts";
 import { loadErasure } from "./status.ts";
-import { exclusively } from "./transaction.ts";
+import { awaitLog, exclusively } from "./transaction.ts";
 
 /** When this returns, everything in scope that no hold keeps is unreadable, and the fences are up. */
 export async function requestErasure(
@@ -30,6 +30,12 @@ export async function requestErasure(
   caller: Caller,
   request: ErasureRequest,
 ): Promise<Erasure | ErasurePreview> {
+  const answer = await eraseOne(deps, caller, request);
+  if (!request.dry_run) await awaitLog(deps, caller.tenant);
+  return answer;
+}
+
+async function eraseOne(deps: ErasureDeps, caller: Caller, request: ErasureRequest): Promise<Erasure | ErasurePreview> {
   const { tenant } = caller;
   const keys = await deps.keyring.of(deps.db, tenant);
   const scope = scopeOf(keys, request);
@@ -84,7 +90,7 @@ export async function requestErasures(
   for (const [index, text] of subjects.entries()) {
     try {
       const subject = parse(Subject, text, `subjects.${index}`);
-      const result = done.get(subject) ?? outage ?? (await requestErasure(deps, caller, { ...request, subject }));
+      const result = done.get(subject) ?? outage ?? (await eraseOne(deps, caller, { ...request, subject }));
       done.set(subject, result);
       results.push(result);
     } catch (error) {
@@ -95,5 +101,6 @@ export async function requestErasures(
       results.push(failure);
     }
   }
+  if (!request.dry_run) await awaitLog(deps, caller.tenant);
   return results;
 }

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { type Actor, systemActor } from "../audit/record.ts";
 import { within } from "../catalog/coverage.ts";
-import type { Db } from "../db/database.ts";
+import { type Db, NOW } from "../db/database.ts";
 import { type ApplyDeps, enact } from "./apply.ts";
 import { type Found, findArtifacts, findReach, type Reach } from "./find.ts";
 import { isMember, memberIds } from "./members.ts";
@@ -29,30 +29,41 @@ export async function resumeErasures(trx: Db, deps: ApplyDeps, actor: Actor, hol
 }
 
 /**
- * Call it once every event is replayed. The bucket's log may end in the middle of an erasure's events, and that
- * erasure would then be receipted with part of its work undone. This finds the rest again.
+ * Call it once every event is replayed. The log may end in the middle of a transaction's events, and a backup may hold
+ * artifacts that the database of the time had lost. So each open erasure searches its scope again.
  */
 export async function finishReplayedErasures(trx: Db, deps: ApplyDeps): Promise<void> {
-  const { rows: cutShort } = await sql<ErasureRow>`
-    select * from erasures
-    where state <> 'completed' and matched + already_gone > (
-      select count(distinct member) from erasure_members, unnest(artifact_ids) member where erasure_id = erasures.id)
-    order by id`.execute(trx);
+  const open = await trx.selectFrom("erasures").selectAll().where("state", "<>", "completed").orderBy("id").execute();
+  for (const erasure of open) await searchAgain(trx, deps, erasure);
+  // Expiry looks again at what holds had kept.
+  await trx
+    .updateTable("objects")
+    .set({ expires_at: NOW })
+    .where("state", "=", "stored")
+    .where("expires_at", "is", null)
+    .execute();
+}
 
-  for (const erasure of cutShort) {
-    const { id: erasure_id, tenant, scope: type, value: id, follows } = erasure;
-    const until = sql`(select requested_at from erasures where id = ${follows ?? erasure_id})`;
-    const seeds = await findArtifacts(trx, sql`${within(tenant, { type, id })} and created_at <= ${until}`);
-    const { rest, erased } = await findRest(trx, erasure, seeds);
-    const members = erased + rest.family.length;
-    const matched = Math.min(erasure.matched, members);
-    const counts = { matched, held: rest.held.size, already_gone: members - matched };
-    await enact(trx, deps, systemActor(tenant), [
-      { action: "erasure.resume", erasure_id, counts, reason_code: "log_cut_short" },
-      ...(type === "subject" ? subjectFences(erasure_id, id, seeds) : []),
-      ...erasings(erasure_id, rest),
-    ]);
-  }
+async function searchAgain(trx: Db, deps: ApplyDeps, erasure: ErasureRow): Promise<void> {
+  const { id: erasure_id, tenant, scope: type, value: id, follows } = erasure;
+  // A subject may have returned since.
+  const until = sql`(select requested_at from erasures where id = ${follows ?? erasure_id})`;
+  const inScope = await findArtifacts(trx, sql`${within(tenant, { type, id })} and created_at <= ${until}`);
+  const setAside = await findArtifacts(trx, isMember(erasure_id, "held"));
+  const known = [...setAside, ...(await findArtifacts(trx, isMember(erasure_id, "erased")))];
+  const seeds = new Map([...inScope, ...known].map((artifact) => [artifact.id, artifact]));
+  const { rest, erased } = await findRest(trx, erasure, [...seeds.values()]);
+  const released = erasure.state === "held" && rest.holds.size === 0;
+  if (rest.family.length <= setAside.length && !released) return;
+
+  const members = erased + rest.family.length;
+  const already_gone = Math.min(erasure.already_gone, members);
+  const counts = { matched: members - already_gone, held: rest.held.size, already_gone };
+  await enact(trx, deps, systemActor(tenant), [
+    { action: "erasure.resume", erasure_id, counts, reason_code: "recovery" },
+    ...(type === "subject" ? subjectFences(erasure_id, id, inScope) : []),
+    ...erasings(erasure_id, rest),
+  ]);
 }
 
 /** What the seeds reach, less what this erasure has erased already, and how many that is. */

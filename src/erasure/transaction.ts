@@ -1,6 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type SealDeps, sealNow } from "../audit/seal.ts";
 import { sql } from "kysely";
 import { allowLongStatements, type Db } from "../db/database.ts";
 import { lockTenant } from "../db/locks.ts";
+
+const SEAL_PATIENCE_MS = 250;
 
 /** A transaction whose statements take as long as its artifacts need, but that waits only briefly for a lock. */
 export function atLength<T>(db: Db, work: (trx: Db) => Promise<T>): Promise<T> {
@@ -17,4 +21,12 @@ export function exclusively<T>(db: Db, tenant: string, work: (trx: Db) => Promis
     await lockTenant(trx, tenant);
     return work(trx);
   });
+}
+
+/**
+ * Gives what has just committed a moment to reach the bucket's log before it is answered, so that losing the database
+ * next does not undo it. A slow or failing bucket does not fail the answer: the sealer catches up.
+ */
+export async function awaitLog(deps: SealDeps, tenant: string): Promise<void> {
+  await Promise.race([sealNow(deps, tenant).catch(() => {}), sleep(SEAL_PATIENCE_MS, undefined, { ref: false })]);
 }

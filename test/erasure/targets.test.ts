@@ -29,7 +29,7 @@ const vault = useVault({
       langfuse: { erase_from: [langfuse.config] },
       phoenix: { erase_from: [phoenix.config] },
       search: { erase_from: [{ name: "es", type: "elasticsearch", url: search.url, index: "s", trace_field: "traceId" }] },
-      overdue: { erasure_deadline_days: 2, notify: [{ ...notices.config, name: undefined }] },
+      overdue: { erasure_deadline_days: 2, notify: [{ ...notices.config, name: undefined, events: ["erasure.overdue"] }] },
     },
   },
 });
