@@ -50,7 +50,9 @@ export const SuggestedRequest = z
   .meta({ id: "SuggestedRequest", description: "With a reason added, a request that would cover the artifact" });
 export type SuggestedRequest = z.infer<typeof SuggestedRequest>;
 
-export const GrantComment = z.strictObject({ comment: FreeText.optional() }).meta({ id: "GrantComment" });
+export const GrantComment = z
+  .strictObject({ comment: FreeText.or(z.literal("")).optional() })
+  .meta({ id: "GrantComment" });
 export type GrantComment = z.infer<typeof GrantComment>;
 
 export const GrantState = z.enum(["pending", "scheduled", "active", "denied", "lapsed", "ended", "revoked"]);

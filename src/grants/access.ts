@@ -20,7 +20,7 @@ type HeldGrant = Pick<GrantRow, "id" | "requester_id" | "role" | "scope" | "appr
 const UNKNOWN_CALLER: Verdict = {
   allowed: false,
   reason_code: "caller_invalid",
-  message: "The caller was disabled, or their credential has ended. Sign in again.",
+  message: "Your account was disabled, or your credential has ended. Sign in again.",
 };
 
 /**
@@ -77,11 +77,10 @@ function verdictOn(policy: Policy, caller: Caller, grants: HeldGrant[], artifact
   }
 
   if (refusedBy === undefined) return refusalOf(policy, caller, covering, artifact);
-  return { allowed: false, reason_code: refusedBy, message: `The caller may not read this artifact (${refusedBy}).` };
+  return { allowed: false, reason_code: refusedBy, message: `You may not read this artifact (${refusedBy}).` };
 }
 
-const NEEDS_GRANT =
-  "Content is released only under an active grant, and the caller holds none that covers this artifact.";
+const NEEDS_GRANT = "Content is released only under an active grant, and you hold none that covers this artifact.";
 
 function refusalOf(policy: Policy, caller: Caller, covering: HeldGrant[], artifact: ArtifactRow): Verdict {
   const coming = covering.find(({ state }) => state === "pending" || state === "scheduled");

@@ -24,8 +24,9 @@ export async function decideGrant(
   caller: Caller,
   id: string,
   action: GrantAction,
-  { comment }: GrantComment,
+  body: GrantComment,
 ): Promise<GrantDetail> {
+  const comment = body.comment || undefined;
   const attempt = { action: `grant.${action}`, grant_id: id } as const;
 
   const decided = await actAs(deps, caller, attempt, async (trx, actor) => {

@@ -3,13 +3,12 @@ import { StrongroomError } from "../contract/errors.ts";
 import type { GrantDetail, GrantEvent, NewGrant } from "../contract/grants.ts";
 import { newId } from "../contract/ids.ts";
 import { type Db, NOW, readClock } from "../db/database.ts";
-import { judge } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Policy } from "../policy/policy.ts";
 import { announce } from "./announce.ts";
 import type { GrantDeps } from "./deps.ts";
 import { insertGrant } from "./history.ts";
-import { actAs, PEOPLE_ONLY, refusalBy, refuse, roleFor } from "./rights.ts";
+import { actAs, PEOPLE_ONLY, permit, refuse, roleFor } from "./rights.ts";
 import { termsOf } from "./scope.ts";
 import { findGrant, isOpen, later } from "./state.ts";
 import { detailOf } from "./view.ts";
@@ -62,16 +61,15 @@ function checkRole(
 ): { role: string; reason_code: string } {
   if (caller.type !== "person") refuse(PEOPLE_ONLY);
   if (request.role !== undefined && !caller.roles.includes(request.role)) {
-    const message = `The caller does not have the role ${request.role}. Name one that they have, or leave it out.`;
+    const message = `You do not have the role ${request.role}. Name one that you have, or leave it out.`;
     refuse({ code: "forbidden", reason_code: "role_not_held", message });
   }
   const sensitivity = request.scope.max_sensitivity;
   const role = request.role ?? roleFor(policy, caller, [permission], { sensitivity });
-  const decision = judge(policy, caller, permission, { sensitivity, role });
-  if (role !== undefined && decision.allowed) return { role, reason_code: decision.reason_code };
-
-  const verb = request.emergency ? "take emergency access" : "request access";
-  return refuse(refusalBy(decision, `${verb} up to ${sensitivity}${role ? ` as ${role}` : ""}`));
+  const judgement = permit(policy, caller, permission, { sensitivity, role });
+  if (typeof judgement !== "string") refuse(judgement);
+  // The policy permits only under a role that the caller has.
+  return { role: role as string, reason_code: judgement };
 }
 
 function checkDuration(policy: Policy, { scope, emergency, duration_seconds }: NewGrant): number {
@@ -106,7 +104,7 @@ async function checkStanding(trx: Db, caller: Caller, emergency: boolean): Promi
 
   // Every read loads its caller's open grants.
   if ((await own.where(isOpen).limit(MAX_OPEN_GRANTS).execute()).length === MAX_OPEN_GRANTS) {
-    const message = `The caller has ${MAX_OPEN_GRANTS} open grants and requests. Revoke one first.`;
+    const message = `You have ${MAX_OPEN_GRANTS} open grants and requests. Revoke one first.`;
     refuse({ code: "conflict", reason_code: "too_many_grants", message });
   }
 }

@@ -3,9 +3,9 @@ import { StrongroomError } from "../contract/errors.ts";
 import type { GrantEvent } from "../contract/grants.ts";
 import type { Db } from "../db/database.ts";
 import { refreshCallers } from "../identity/authenticate.ts";
-import { judge } from "../identity/authorize.ts";
+import { explainRefusal, judge } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
-import type { Decision, Permission, Policy, PolicyResource } from "../policy/policy.ts";
+import type { Permission, Policy, PolicyResource } from "../policy/policy.ts";
 import type { GrantDeps } from "./deps.ts";
 
 /** Why a step cannot be taken. */
@@ -21,12 +21,16 @@ export const PEOPLE_ONLY: Refusal = {
   message: "Only people request, approve and review access. Sign in as a person instead of using an API key.",
 };
 
-export function refusalBy({ reason_code }: Decision, action: string): Refusal {
-  const fix =
-    reason_code === "provider_only"
-      ? "Sign in through the tenant's identity provider."
-      : "Ask an admin for a role that may.";
-  return { code: "forbidden", reason_code, message: `The caller may not ${action} (${reason_code}). ${fix}` };
+/** The policy's reason code if the caller has the permission, or else a refusal that says what would help. */
+export function permit(
+  policy: Policy,
+  caller: Caller,
+  permission: Permission,
+  resource: PolicyResource,
+): string | Refusal {
+  const { allowed, reason_code } = judge(policy, caller, permission, resource);
+  if (allowed) return reason_code;
+  return { code: "forbidden", reason_code, message: explainRefusal(policy, caller, permission, reason_code, resource) };
 }
 
 export function refuse({ code, reason_code, message }: Refusal): never {

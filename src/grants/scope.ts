@@ -37,11 +37,15 @@ export function covers(scope: Scope, artifact: Labels): boolean {
 
 /** `covers` in SQL, for the preview. A property test holds the two equal. */
 export function coveredBy(scope: Scope): (eb: ExpressionBuilder<Tables, "artifacts">) => Expression<SqlBool> {
-  const among = (column: string, values: string[] = []): Expression<boolean> =>
+  const among = (column: string, values: string[]): Expression<boolean> =>
     sql`${sql.ref(column)} = any (${values}::text[])`;
+  // An empty list is left out, or the planner would scan some whole index for it.
+  const named = Object.entries({ run_id: scope.run_ids, trace_id: scope.trace_ids, id: scope.artifact_ids }).flatMap(
+    ([column, ids]) => (ids?.length ? [among(column, ids)] : []),
+  );
   return (eb) =>
     eb.and([
-      eb.or([among("run_id", scope.run_ids), among("trace_id", scope.trace_ids), among("id", scope.artifact_ids)]),
+      eb.or(named),
       among("sensitivity", upTo(scope.max_sensitivity)),
       ...(scope.kinds ? [among("kind", scope.kinds)] : []),
       ...(scope.created_after ? [eb("created_at", ">=", new Date(scope.created_after))] : []),

@@ -1,8 +1,7 @@
 import type { GrantAction } from "../contract/grants.ts";
-import { judge } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Policy } from "../policy/policy.ts";
-import { PEOPLE_ONLY, type Refusal, refusalBy } from "./rights.ts";
+import { PEOPLE_ONLY, permit, type Refusal } from "./rights.ts";
 import { type CurrentGrant, OPEN_STATES } from "./state.ts";
 
 /** Whether the caller can take this step now: the reason code that allows it, or why not. */
@@ -19,8 +18,7 @@ function rightTo(policy: Policy, caller: Caller, grant: CurrentGrant, action: Gr
   }
   // A policy may let a service take access away, but never give it or vouch for it.
   if (caller.type !== "person" && (action === "approve" || action === "review")) return PEOPLE_ONLY;
-  const decision = judge(policy, caller, "grant.decide", { sensitivity: grant.scope.max_sensitivity });
-  return decision.allowed ? decision.reason_code : refusalBy(decision, `${action} this grant`);
+  return permit(policy, caller, "grant.decide", { sensitivity: grant.scope.max_sensitivity });
 }
 
 function obstacleTo(caller: Caller, grant: CurrentGrant, action: GrantAction): Refusal | undefined {
@@ -29,15 +27,11 @@ function obstacleTo(caller: Caller, grant: CurrentGrant, action: GrantAction): R
     if (grant.review === null) return conflict("no_review_owed", "Only emergency access is reviewed.");
     return grant.review === "done" ? conflict("already_reviewed", "This grant has been reviewed.") : undefined;
   }
-  const from = action === "revoke" ? OPEN_STATES : ["pending"];
-  if (!from.includes(grant.state)) {
-    return conflict(
-      `grant_${grant.state}`,
-      `To ${action} a grant it must be ${from.join(" or ")}: it is ${grant.state}.`,
-    );
+  if (action === "revoke" ? !OPEN_STATES.includes(grant.state) : grant.state !== "pending") {
+    return conflict(`grant_${grant.state}`, `There is nothing to ${action}: the grant's state is ${grant.state}.`);
   }
   if (action === "approve" && grant.approver_ids.includes(caller.id)) {
-    return conflict("already_approved", "The caller has approved this request. It needs another person's approval.");
+    return conflict("already_approved", "You have approved this request. It needs another person's approval.");
   }
   return undefined;
 }

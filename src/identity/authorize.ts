@@ -47,15 +47,23 @@ export async function authorize<const Event extends EventDraft>(
 }
 
 /** Says why `judge` refused, and what would help. */
-export function explainRefusal(policy: Policy, caller: Caller, permission: Permission, reason_code: string): string {
+export function explainRefusal(
+  policy: Policy,
+  caller: Caller,
+  permission: Permission,
+  reason_code: string,
+  { kind, sensitivity }: Resource = {},
+): string {
   if (reason_code === "outside_run") return "This token works only within the run that it was made for.";
   if (reason_code === "provider_only") {
     return "In this tenant only people who sign in through its OIDC provider request, approve or use grants.";
   }
-  const allows = (roles: string[]): boolean => policy.decide({ ...caller, roles }, permission).allowed;
-  if (allows(caller.roles)) return `The policy does not allow you ${permission} in this case (${reason_code}).`;
+  const allows = (roles: string[]): boolean =>
+    policy.decide({ ...caller, roles }, permission, { kind, sensitivity }).allowed;
+  const what = sensitivity ? `${permission} for ${sensitivity} artifacts` : permission;
+  if (allows(caller.roles)) return `The policy does not allow you ${what} in this case (${reason_code}).`;
   const helpful = policy.roles.filter((role) => allows([...caller.roles, role]));
   return helpful.length > 0
-    ? `Your roles do not allow ${permission}. It takes the role ${helpful.join(" or ")}.`
-    : `The policy does not allow this ${caller.type} ${permission}, in any role.`;
+    ? `Your roles do not allow ${what}. It takes the role ${helpful.join(" or ")}.`
+    : `The policy does not allow this ${caller.type} ${what}, in any role.`;
 }

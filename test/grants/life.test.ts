@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import fc from "fast-check";
+import { sql } from "kysely";
 import { afterAll, describe, expect, test } from "vitest";
 import { endOpenGrants, replayGrant } from "../../src/grants/replay.ts";
 import { type Client, ok, useVault } from "../support/vault.ts";
@@ -74,7 +75,30 @@ describe("a request", () => {
     expect(await events("action=grant.request")).toMatchObject(
       reasons.map((reason_code) => ({ outcome: "denied", reason_code, policy_version: vault.parts.policy.version })),
     );
+    expect(refusals[3]!.body.detail).toContain("security");
     expect(ok(await request(both, RESTRICTED))).toMatchObject({ role: "security", duration_seconds: HOUR });
+  });
+
+  test("is refused once its requester has too many open", async () => {
+    const { oncall } = await scene(vault);
+    const id = await ask(oncall);
+    await sql`
+      insert into grants
+      select (jsonb_populate_record(grants, jsonb_build_object('id', id || n))).*
+      from grants, generate_series(2, 500) n where id = ${id}`.execute(vault.parts.db);
+    expect(outcome(await request(oncall))).toBe("409 too_many_grants");
+    ok(await step(oncall, "revoke", id, { comment: "" }));
+    expect(outcome(await request(oncall))).toBe("201");
+  });
+
+  test("racing the loss of its role is refused or revoked, never left open", async () => {
+    const { tenant, security } = await scene(vault);
+    const setRoles = (...roles: string[]) => tenant.admin.patch(`/v1/principals/${security.id}`, { roles });
+    for (let round = 0; round < 4; round++) {
+      await Promise.all([request(security, { emergency: true }), setRoles(), request(security, { emergency: true })]);
+      ok(await setRoles("security"));
+      expect(ok(await security.get("/v1/grants?state=active")).items).toEqual([]);
+    }
   });
 
   test("keeps typed text for those who decide, and out of the database and the log", async () => {

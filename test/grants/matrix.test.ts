@@ -85,7 +85,12 @@ test("to another tenant, with every role and a grant that names them, its ids ar
     const who = name.endsWith("/tokens") ? service : person;
     const real = await call(who, name, ids);
     const asked = JSON.stringify([pathOf(name, ids), routesFor(ids)[name]]);
-    expect.soft(theirs.filter((id) => real.text.includes(id) && !asked.includes(id)), name).toEqual([]);
+    expect
+      .soft(
+        theirs.filter((id) => real.text.includes(id) && !asked.includes(id)),
+        name,
+      )
+      .toEqual([]);
     if (asked === JSON.stringify([pathOf(name, unknown), routesFor(unknown)[name]])) continue;
 
     const made = await call(who, name, unknown);

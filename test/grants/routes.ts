@@ -94,7 +94,10 @@ export function routesFor(ids: Ids): Record<string, Route> {
     "GET /v1/me": { may: "anyone" },
     "GET /v1/roles": { may: "anyone" },
     // Only for a person who gives their password.
-    "PUT /v1/me/password": { may: [], body: { current_password: "not their password", new_password: "a long password" } },
+    "PUT /v1/me/password": {
+      may: [],
+      body: { current_password: "not their password", new_password: "a long password" },
+    },
     // For services, which these three are.
     "POST /v1/runs/{run_id}/tokens": { may: ["writer", "resumer", "admin"] },
 
