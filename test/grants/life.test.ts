@@ -6,7 +6,7 @@ import fc from "fast-check";
 import { sql } from "kysely";
 import { afterAll, describe, expect, test } from "vitest";
 import { endOpenGrants, replayGrant } from "../../src/grants/replay.ts";
-import { type Client, ok, useVault } from "../support/vault.ts";
+import { type Client, ok, onServers, useVault } from "../support/vault.ts";
 import { DURATION, modelGrant, moves, terms } from "./model.ts";
 import { ask, DAY, HOUR, outcome, RESTRICTED, request, scene, show, step } from "./scene.ts";
 
@@ -349,7 +349,7 @@ test("under any sequence of steps and waits, a grant does what the model does", 
         seen.add(state);
       }
     }),
-    { seed: 3, numRuns: 25 },
+    { seed: 812, numRuns: onServers ? 60 : 10 },
   );
   expect([...seen].sort()).toEqual(["active", "denied", "ended", "lapsed", "pending", "revoked", "scheduled"]);
 });

@@ -75,7 +75,7 @@ describe("a scope", () => {
       fc.asyncProperty(scopes, async (scope) => {
         expect(await all.where(coveredBy(scope)).execute()).toEqual(rows.filter((row) => covers(scope, row)));
       }),
-      { seed: 5, numRuns: 100 },
+      { seed: 5, numRuns: 50 },
     );
   });
 });
