@@ -29,8 +29,8 @@ const CSV_COLUMNS = [
   "traceparent",
 ];
 
-/** Any cell in which a formula could start, also if a spreadsheet splits cells at semicolons or trims them. */
-const FORMULA_START = /(^|[,;\t\r\n])([\s"]*[=+\-@＝＋－＠]|[\t\r])/g;
+/** Anywhere that a formula could start, also if a spreadsheet splits cells at semicolons or trims them. */
+const FORMULA_START = /((?:^|[,;])[\s"]*)([=+\-@＝＋－＠])/g;
 
 /** The export in pieces of text, read as they are taken. */
 export async function* exportLog(db: Db, log: LogRow, query: ExportQuery & { size: number }): AsyncGenerator<string> {

@@ -5,7 +5,6 @@ import { exportLog } from "../audit/export.ts";
 import { type FoundPage, readPage } from "../audit/page.ts";
 import { placeEvents } from "../audit/queue.ts";
 import { record } from "../audit/record.ts";
-import type { SealDeps } from "../audit/seal.ts";
 import type { Found } from "../audit/search.ts";
 import { latestCheckpoint } from "../audit/status.ts";
 import type {
@@ -18,56 +17,57 @@ import type {
 } from "../contract/audit.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { Db } from "../db/database.ts";
-import { type AuthorizeDeps, authorize } from "../identity/authorize.ts";
-import type { Caller } from "../identity/caller.ts";
+import { type AuditDeps, authorizeLog, type LogReader } from "./audit-access.ts";
 import { within } from "./coverage.ts";
 
 // The calls that show entries of the log. Each is recorded before it answers.
 
-export type AuditDeps = SealDeps & AuthorizeDeps;
-
-export async function listEvents(deps: AuditDeps, caller: Caller, query: EventQuery): Promise<EventPage> {
+export async function listEvents(deps: AuditDeps, reader: LogReader, query: EventQuery): Promise<EventPage> {
   const { cursor, limit, order, follow, ...selection } = query;
-  const event = await authorize(deps, caller, "audit.read", { action: "audit.query", filter: filterOf(selection) });
-  return withNames(deps.db, caller.tenant, await readPage(deps, caller, event, selection, query));
+  const event = await authorizeLog(deps, reader, { action: "audit.query", filter: filterOf(selection) });
+  return withNames(deps.db, reader.tenant, await readPage(deps, reader, event, selection, query));
 }
 
 /** Who read, or tried to read, a subject's artifacts, including those since erased. */
-export async function listSubjectReads(deps: AuditDeps, caller: Caller, query: SubjectReadsQuery): Promise<EventPage> {
+export async function listSubjectReads(
+  deps: AuditDeps,
+  reader: LogReader,
+  query: SubjectReadsQuery,
+): Promise<EventPage> {
   const { db, keyring } = deps;
   const { subject, cursor, limit, order, follow, ...rest } = query;
-  const subject_hash = (await keyring.of(db, caller.tenant)).hash("subject", subject);
+  const subject_hash = (await keyring.of(db, reader.tenant)).hash("subject", subject);
   const asked = { action: "audit.query", subject_hash, filter: filterOf(rest) } as const;
-  const event = await authorize(deps, caller, "audit.read", asked);
+  const event = await authorizeLog(deps, reader, asked);
   const selection = {
     ...rest,
     action: "artifact.read",
-    artifact_id: await artifactsOf(db, caller.tenant, subject_hash),
+    artifact_id: await artifactsOf(db, reader.tenant, subject_hash),
   };
-  return withNames(db, caller.tenant, await readPage(deps, caller, event, selection, query));
+  return withNames(db, reader.tenant, await readPage(deps, reader, event, selection, query));
 }
 
 export async function exportEvents(
   deps: AuditDeps,
-  caller: Caller,
+  reader: LogReader,
   query: ExportQuery,
 ): Promise<{ size: number; text: AsyncIterable<string> }> {
   const { db } = deps;
-  const event = await authorize(deps, caller, "audit.read", { action: "audit.export", filter: filterOf(query) });
-  const size = query.size ?? (await latestCheckpoint(deps, caller.tenant)).size;
-  await placeEvents(db, caller.tenant);
-  const log = await readLog(db, caller.tenant);
+  const event = await authorizeLog(deps, reader, { action: "audit.export", filter: filterOf(query) });
+  const size = query.size ?? (await latestCheckpoint(deps, reader.tenant)).size;
+  await placeEvents(db, reader.tenant);
+  const log = await readLog(db, reader.tenant);
   if (size > log.size) {
     throw new StrongroomError("invalid", `size: the log has only ${log.size} entries.`, { field: "size" });
   }
-  await record(db, caller, { ...event, count: size });
+  await record(db, reader, { ...event, count: size });
   return { size, text: exportLog(db, log, { ...query, size }) };
 }
 
-export async function makeBundle(deps: AuditDeps, caller: Caller, query: BundleQuery): Promise<EvidenceBundle> {
-  const event = await authorize(deps, caller, "audit.read", { action: "audit.bundle", filter: filterOf(query) });
-  const evidence = await gatherEvidence(deps.db, caller.tenant, query);
-  return sealBundle(deps, caller, event, evidence, await namesOf(deps.db, caller.tenant, evidence.found));
+export async function makeBundle(deps: AuditDeps, reader: LogReader, query: BundleQuery): Promise<EvidenceBundle> {
+  const event = await authorizeLog(deps, reader, { action: "audit.bundle", filter: filterOf(query) });
+  const evidence = await gatherEvidence(deps.db, reader.tenant, query);
+  return sealBundle(deps, reader, event, evidence, await namesOf(deps.db, reader.tenant, evidence.found));
 }
 
 /** A query's filters stay out of the event's own fields, or it would become part of the history that it asked for. */

@@ -28,6 +28,7 @@ import {
 } from "../contract/audit.ts";
 import type { Origin } from "../identity/caller.ts";
 import type { Api } from "./api.ts";
+import type { RouteDocs } from "./openapi.ts";
 import { baseHeaders } from "./respond.ts";
 import type { Vault } from "./vault.ts";
 
@@ -38,10 +39,8 @@ const EXPORTS = {
 };
 
 export function auditRoutes(api: Api, vault: Vault): void {
-  api.route(
-    { method: "get", path: "/v1/audit/events", summary: "List events", query: EventQuery, answer: EventPage },
-    ({ caller, query }) => listEvents(vault, caller, query),
-  );
+  logRoutes(api, vault, "/v1/audit", "caller");
+  logRoutes(api, vault, "/v1/operator/audit", "operator");
 
   api.route(
     {
@@ -57,8 +56,45 @@ export function auditRoutes(api: Api, vault: Vault): void {
   api.route(
     {
       method: "get",
-      path: "/v1/audit/export",
-      summary: "Export the log",
+      path: "/v1/audit/bundle",
+      summary: "Make an evidence bundle for a grant or a run",
+      query: BundleQuery,
+      answer: EvidenceBundle,
+    },
+    ({ caller, query }) => makeBundle(vault, caller, query),
+  );
+
+  api.route(
+    {
+      method: "get",
+      path: "/v1/audit/activity",
+      summary: "Count reads and denials over time",
+      query: ActivityQuery,
+      answer: Activity,
+    },
+    ({ caller, query }) => getActivity(vault, caller, query),
+  );
+}
+
+/** What a tenant's log and the operator's both have. */
+function logRoutes(api: Api, vault: Vault, base: string, auth: "caller" | "operator"): void {
+  const get = (
+    path: string,
+    summary: string,
+  ): Pick<RouteDocs, "method" | "path" | "summary"> & { auth: typeof auth } => ({
+    method: "get",
+    path: `${base}/${path}`,
+    summary,
+    auth,
+  });
+
+  api.route({ ...get("events", "List events"), query: EventQuery, answer: EventPage }, ({ caller, query }) =>
+    listEvents(vault, caller, query),
+  );
+
+  api.route(
+    {
+      ...get("export", "Export the log"),
       description: "In unfiltered NDJSON each line, less its newline, is a leaf's exact bytes.",
       query: ExportQuery,
       produces: ["application/x-ndjson", "text/csv"],
@@ -72,74 +108,39 @@ export function auditRoutes(api: Api, vault: Vault): void {
     },
   );
 
-  api.route(
-    {
-      method: "get",
-      path: "/v1/audit/bundle",
-      summary: "Make an evidence bundle for a grant or a run",
-      query: BundleQuery,
-      answer: EvidenceBundle,
-    },
-    ({ caller, query }) => makeBundle(vault, caller, query),
+  api.route({ ...get("key", "Get the log's verifier key"), produces: ["text/plain"] }, async ({ caller, origin }) =>
+    plainText(await getLogKey(vault, caller), origin),
   );
 
   api.route(
-    { method: "get", path: "/v1/audit/key", summary: "Get the log's verifier key", produces: ["text/plain"] },
-    async ({ caller, origin }) => plainText(await getLogKey(vault, caller), origin),
-  );
-
-  api.route(
-    { method: "get", path: "/v1/audit/checkpoint", summary: "Get the latest checkpoint", produces: ["text/plain"] },
+    { ...get("checkpoint", "Get the latest checkpoint"), produces: ["text/plain"] },
     async ({ caller, origin }) => plainText(await getCheckpoint(vault, caller), origin),
   );
 
   api.route(
-    {
-      method: "get",
-      path: "/v1/audit/proofs/inclusion",
-      summary: "Prove that an entry is in the log",
-      query: InclusionQuery,
-      answer: InclusionProof,
-    },
+    { ...get("proofs/inclusion", "Prove that an entry is in the log"), query: InclusionQuery, answer: InclusionProof },
     ({ caller, query }) => proveInclusion(vault, caller, query),
   );
 
   api.route(
-    {
-      method: "get",
-      path: "/v1/audit/proofs/consistency",
-      summary: "Prove that the log only grew",
-      query: ConsistencyQuery,
-      answer: ConsistencyProof,
-    },
+    { ...get("proofs/consistency", "Prove that the log only grew"), query: ConsistencyQuery, answer: ConsistencyProof },
     ({ caller, query }) => proveConsistency(vault, caller, query),
+  );
+
+  api.route({ ...get("status", "Get the log's state"), answer: LogStatus }, ({ caller }) =>
+    getLogStatus(vault, caller),
   );
 
   api.route(
     {
       method: "post",
-      path: "/v1/audit/verify",
+      path: `${base}/verify`,
       summary: "Find where the queryable rows differ from the sealed entries",
+      auth,
       body: LogCheckRequest,
       answer: LogCheck,
     },
     ({ caller, body }) => verifyRows(vault, caller, body),
-  );
-
-  api.route(
-    { method: "get", path: "/v1/audit/status", summary: "Get the log's state", answer: LogStatus },
-    ({ caller }) => getLogStatus(vault, caller),
-  );
-
-  api.route(
-    {
-      method: "get",
-      path: "/v1/audit/activity",
-      summary: "Count reads and denials over time",
-      query: ActivityQuery,
-      answer: Activity,
-    },
-    ({ caller, query }) => getActivity(vault, caller, query),
   );
 }
 

@@ -8,11 +8,11 @@ type Query = Record<string, string | number | boolean | undefined>;
 export type Auditor = ReturnType<typeof auditorAt>;
 
 /** The audit routes, as someone with the `auditor` role calls them. */
-export function auditorAt(vault: { url: string }, token: string) {
+export function auditorAt(vault: { url: string }, token: string, base = "/v1/audit") {
   function get(path: string, query: Query = {}): Promise<Response> {
     const given = Object.entries(query).flatMap(([name, value]) => (value === undefined ? [] : [[name, `${value}`]]));
     const search = new URLSearchParams(Object.fromEntries(given));
-    return fetch(`${vault.url}/v1/audit/${path}?${search}`, { headers: { authorization: `Bearer ${token}` } });
+    return fetch(`${vault.url}${base}/${path}?${search}`, { headers: { authorization: `Bearer ${token}` } });
   }
 
   async function text(path: string, query?: Query): Promise<string> {

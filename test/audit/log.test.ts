@@ -249,6 +249,18 @@ describe("queries", () => {
     expect(await other.audit.text("key")).not.toBe(await one.audit.text("key"));
   });
 
+  test("the operator has a log of its own, and reads no other", async () => {
+    const { t, client } = await setUp();
+    const operator = auditorAt(vault, vault.operator.token, "/v1/operator/audit");
+    expect(await operator.events({ action: "tenant.create" })).toContainEqual(
+      expect.objectContaining({ tenant_name: t.name }),
+    );
+    expect(await operator.events({ principal_id: client.id })).toEqual([]);
+    await operator.verified();
+    expect((await client.get("/v1/operator/audit/events")).status).toBe(403);
+    expect((await vault.operator.get("/v1/audit/events")).status).toBeOneOf([401, 403]);
+  });
+
   test("bad input gets a 400 that names it", async () => {
     const { audit } = await setUp();
     for (const [path, query, field] of [
