@@ -1,8 +1,6 @@
 import { Strongroom, StrongroomError, type StrongroomOptions } from "../../src/sdk/index.ts";
-import type { useVault } from "../support/vault.ts";
+import type { TestVault } from "../support/vault.ts";
 import { type Fault, startProxy } from "./proxy.ts";
-
-type TestVault = ReturnType<typeof useVault>;
 
 /** A fresh tenant, with SDK clients for a writer and for someone who may read the runs `run` and `other`. */
 export async function setUp(vault: TestVault) {

@@ -3,7 +3,8 @@ import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, syml
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { spawnServer } from "../support/process.ts";
 import { useVault } from "../support/vault.ts";
 import { setUp } from "./clients.ts";
 import { never, startProxy } from "./proxy.ts";
@@ -40,16 +41,24 @@ test("the package holds nothing of the server", () => {
   expect(Object.keys(dependencies)).toEqual(["jose", "zod"]);
 });
 
-test("a process that exits right after flush() loses nothing", async () => {
+test("a process that exits right after flush() loses nothing, though the server is killed too", async () => {
   const { token, reader } = await setUp(vault);
+  const port = new URL(vault.url).port;
+  await vault.stop();
+  const server = await spawnServer(vault.env);
+  onTestFinished(async () => void (await server.stop("SIGKILL")));
   await node(
     token,
     `import { Strongroom } from "strongroom-sdk";
     const vault = new Strongroom();
     for (let n = 0; n < 50; n++) vault.put(String(n), { run_id: "run", kind: "prompt" });
     await vault.flush();
+    process.kill(${server.pid}, "SIGKILL");
     process.exit();`,
+    server.url,
   );
+  await server.exited;
+  await vault.restart({ STRONGROOM_PORT: port });
   const stored = await reader.artifacts.list({ run_id: "run" }).all();
   expect(await Promise.all(stored.map((each) => reader.getJson(each)))).toEqual([...Array(50).keys()]);
 });

@@ -23,6 +23,8 @@ export interface Seen {
 
 export type Fault = (request: Seen) => Answer | "reset" | undefined | Promise<Answer | "reset" | undefined>;
 
+const HOP_HEADERS = ["connection", "content-length", "transfer-encoding"];
+
 /** Stands between a client and the real vault for one test. What `fault` does not answer is passed on. */
 export async function startProxy(target: string, fault?: Fault): Promise<{ url: string; seen: Seen[] }> {
   const seen: Seen[] = [];
@@ -36,7 +38,7 @@ export async function startProxy(target: string, fault?: Fault): Promise<{ url: 
       body,
       index: seen.length,
       async forward() {
-        const { connection: _connection, "transfer-encoding": _encoding, ...rest } = headers as Record<string, string>;
+        const rest = Object.entries(headers).filter(([name]) => !HOP_HEADERS.includes(name)) as [string, string][];
         const response = await fetch(target + path, { method, headers: rest, body: body.length ? body : undefined });
         const answer = Buffer.from(await response.arrayBuffer());
         return { status: response.status, headers: Object.fromEntries(response.headers), body: answer };

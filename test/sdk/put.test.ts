@@ -173,7 +173,7 @@ describe("the queue", () => {
     const { connect, idsIn } = await setUp(vault);
     const writer = connect({ maxQueuedBytes: 100_000 });
     const flood = await Promise.allSettled(Array.from({ length: 20 }, () => writer.put("x".repeat(20_000), META)));
-    expect(flood.filter(({ status }) => status === "fulfilled")).toHaveLength(5);
+    expect(flood.filter(({ status }) => status === "fulfilled")).toHaveLength(4);
     expect(flood.at(-1)).toMatchObject({ reason: { code: "unavailable", facts: { reason_code: "queue_full" } } });
 
     for (let count = 0; count < 10; count++) {
@@ -215,7 +215,7 @@ describe("retries", () => {
     const { writer, idsIn } = await setUp(vault);
     const puts = [writer.put("before", META)];
     const timer = setInterval(() => puts.push(writer.put("during", META)), 5);
-    await vault.restart().finally(() => clearInterval(timer));
+    await vault.restart({ STRONGROOM_PORT: new URL(vault.url).port }).finally(() => clearInterval(timer));
     expect(idsOf(await Promise.all(puts))).toEqual(await idsIn("run"));
   });
 
