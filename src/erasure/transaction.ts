@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type SealDeps, sealNow } from "../audit/seal.ts";
 import { sql } from "kysely";
+import { type SealDeps, sealNow } from "../audit/seal.ts";
 import { allowLongStatements, type Db } from "../db/database.ts";
 import { lockTenant } from "../db/locks.ts";
 

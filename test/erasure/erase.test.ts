@@ -97,7 +97,13 @@ describe("finding", () => {
     const ids = await o.pack({ subjects: ["ann@example.com"] }, { subjects: ["한국"] }, { subjects: ["cy"] });
     const subjects = ["ann@example.com", "nul\0", "한국", "nobody", "ANN@example.com"];
     const batch = (more = {}) => o.officer.post("/v1/erasures/batch", { subjects, reason: "Asked for", ...more });
-    const expected = [{ matched: 1 }, { error: { field: "subjects.1" } }, { matched: 1 }, { matched: 0 }, { matched: 1 }];
+    const expected = [
+      { matched: 1 },
+      { error: { field: "subjects.1" } },
+      { matched: 1 },
+      { matched: 0 },
+      { matched: 1 },
+    ];
 
     expect(ok(await batch({ dry_run: true })).results).toMatchObject(expected);
     const { results } = ok(await batch());

@@ -13,26 +13,29 @@ beforeEach(async () => {
 afterEach(() => vi.restoreAllMocks());
 
 describe("holds", () => {
-  test.each(["run_id", "trace_id", "artifact_id", "subject"])("by %s delay only their part of an erasure", async (by) => {
-    const trace_id = traceId();
-    const [kept, free] = await o.pack(
-      { run_id: "kept", trace_id, subjects: ["ann", "bob"] },
-      { subjects: ["ann"] },
-    );
-    const hold_id = await o.hold({ [by]: { run_id: "kept", trace_id, artifact_id: kept, subject: "bob" }[by] });
+  test.each(["run_id", "trace_id", "artifact_id", "subject"])(
+    "by %s delay only their part of an erasure",
+    async (by) => {
+      const trace_id = traceId();
+      const [kept, free] = await o.pack({ run_id: "kept", trace_id, subjects: ["ann", "bob"] }, { subjects: ["ann"] });
+      const hold_id = await o.hold({ [by]: { run_id: "kept", trace_id, artifact_id: kept, subject: "bob" }[by] });
 
-    const erasure = await o.settle(await o.erase({ subject: "ann" }));
-    expect(erasure).toMatchObject({ state: "held", matched: 2, held: 1, hold_ids: [hold_id] });
-    expect(erasure.receipt).toBeUndefined();
-    expect(await o.states(kept!, free!)).toEqual(["stored", "erased"]);
-    expect((await locate(vault, free!)).purged).toBe(true);
+      const erasure = await o.settle(await o.erase({ subject: "ann" }));
+      expect(erasure).toMatchObject({ state: "held", matched: 2, held: 1, hold_ids: [hold_id] });
+      expect(erasure.receipt).toBeUndefined();
+      expect(await o.states(kept!, free!)).toEqual(["stored", "erased"]);
+      expect((await locate(vault, free!)).purged).toBe(true);
 
-    await o.release(hold_id);
-    expect(await o.states(kept!)).toEqual(["erased"]);
-    const { receipt } = await o.settle(erasure);
-    expect(claimsOf(receipt)).toMatchObject({ erased: 2, holds: [{ hold_id, count: 1, released_at: expect.any(String) }] });
-    expect((await locate(vault, kept!)).bytes).toBeUndefined();
-  });
+      await o.release(hold_id);
+      expect(await o.states(kept!)).toEqual(["erased"]);
+      const { receipt } = await o.settle(erasure);
+      expect(claimsOf(receipt)).toMatchObject({
+        erased: 2,
+        holds: [{ hold_id, count: 1, released_at: expect.any(String) }],
+      });
+      expect((await locate(vault, kept!)).bytes).toBeUndefined();
+    },
+  );
 
   test("an erasure waits for the last hold, and then takes what was derived meanwhile", async () => {
     const first = await o.hold({ run_id: "run_1" });

@@ -70,6 +70,8 @@ test("survivors always read back whole, and erased artifacts never do", { timeou
           const derived_from = pick(parent) ? [pick(parent)!] : undefined;
           return { ...meta, derived_from, kind: "prompt", text: `content ${at}.${index}` };
         });
+        // Until its key is destroyed, a new link to a held subject would still keep an expired artifact.
+        await vault.work(/^erasure.expiry/);
         const results = await o.batch(items);
         expect(results.map(({ error }: any) => error?.code)).toEqual(items.map((item) => model.refusal(item)));
         model.upload(items.map((item, index) => ({ ...item, id: results[index].artifact_id })));

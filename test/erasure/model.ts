@@ -47,10 +47,12 @@ export class Model {
   /** A refused upload has no id. It still tells whose its trace is. */
   upload(uploads: (Upload & { id?: string })[]) {
     for (const { id, ...upload } of uploads) {
-      if (id) this.items.push({ ...upload, id, state: "stored", expires: this.#now + (upload.ttl_seconds ?? Infinity) });
+      if (id)
+        this.items.push({ ...upload, id, state: "stored", expires: this.#now + (upload.ttl_seconds ?? Infinity) });
     }
     for (const [subject, older] of this.#older) {
-      const followed = (trace_id?: string) => this.#fences.some((f) => f.subject === subject && f.trace_id === trace_id);
+      const followed = (trace_id?: string) =>
+        this.#fences.some((f) => f.subject === subject && f.trace_id === trace_id);
       const traces = uploads.filter((u) => u.trace_id && u.subjects?.includes(subject) && !followed(u.trace_id));
       const missed = older.filter(
         (item) => item.state !== "erased" && !item.subjects && traces.some((u) => u.trace_id === item.trace_id),
@@ -85,8 +87,11 @@ export class Model {
   }
 
   #covers({ subject, run_id, trace_id, artifact_id }: Scope, item: Item): boolean {
-    if (!subject) return item.id === artifact_id || item.run_id === run_id || (!!trace_id && item.trace_id === trace_id);
-    const links = item.subjects ? [item] : this.items.filter((each) => item.trace_id && each.trace_id === item.trace_id);
+    if (!subject)
+      return item.id === artifact_id || item.run_id === run_id || (!!trace_id && item.trace_id === trace_id);
+    const links = item.subjects
+      ? [item]
+      : this.items.filter((each) => item.trace_id && each.trace_id === item.trace_id);
     return links.some(({ subjects }) => subjects?.includes(subject));
   }
 

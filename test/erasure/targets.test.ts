@@ -28,8 +28,13 @@ const vault = useVault({
       slow: { erase_from: [hooks.slow.config, quick.config] },
       langfuse: { erase_from: [langfuse.config] },
       phoenix: { erase_from: [phoenix.config] },
-      search: { erase_from: [{ name: "es", type: "elasticsearch", url: search.url, index: "s", trace_field: "traceId" }] },
-      overdue: { erasure_deadline_days: 2, notify: [{ ...notices.config, name: undefined, events: ["erasure.overdue"] }] },
+      search: {
+        erase_from: [{ name: "es", type: "elasticsearch", url: search.url, index: "s", trace_field: "traceId" }],
+      },
+      overdue: {
+        erasure_deadline_days: 2,
+        notify: [{ ...notices.config, name: undefined, events: ["erasure.overdue"] }],
+      },
     },
   },
 });
@@ -97,7 +102,9 @@ describe("a webhook", () => {
     hooks.retried.script.push([202], [429, "", { "retry-after": "3600" }]);
     const erasure = await o.erase({ run_id: "run_1" });
     await vault.work(/target/);
-    expect((await o.status(erasure.id)).targets).toMatchObject([{ state: "pending", error: expect.stringMatching(/202/) }]);
+    expect((await o.status(erasure.id)).targets).toMatchObject([
+      { state: "pending", error: expect.stringMatching(/202/) },
+    ]);
     await vault.advance(2);
     await o.settle(erasure);
     await vault.advance(3000);
@@ -135,7 +142,10 @@ describe("a webhook", () => {
 
     await expect
       .poll(() => o.status(erasure.id), { timeout: 8000 })
-      .toMatchObject({ purge: { remaining: 0 }, targets: [{ state: "acknowledged" }, { state: "pending", attempts: 0 }] });
+      .toMatchObject({
+        purge: { remaining: 0 },
+        targets: [{ state: "acknowledged" }, { state: "pending", attempts: 0 }],
+      });
     answer([204]);
     await running;
     expect((await o.settle(erasure)).state).toBe("completed");
@@ -187,7 +197,9 @@ test("a search engine's failures inside a 200 are failures", async () => {
   const o = await openOffice(vault, "search");
   const erasure = await o.erase({ trace_id: traceId() });
   for (deletion of [{ timed_out: true }, { version_conflicts: 1 }, { failures: [{ status: 403 }] }]) {
-    expect((await o.settle(erasure)).targets).toMatchObject([{ state: "pending", error: expect.stringMatching(/delet/) }]);
+    expect((await o.settle(erasure)).targets).toMatchObject([
+      { state: "pending", error: expect.stringMatching(/delet/) },
+    ]);
     await vault.advance(600);
   }
   deletion = {};
