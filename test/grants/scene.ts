@@ -16,6 +16,8 @@ export const step = (who: Client, action: string, id: string, body?: object) =>
 
 export const show = async (who: Client, id: string) => ok(await who.get(`/v1/grants/${id}`));
 
+export const actions = (grant: any) => grant.timeline.map((each: any) => each.action);
+
 /** The status, with the reason code or the field if there is one. */
 export const outcome = ({ status, body }: Answer) => `${status} ${body?.reason_code ?? body?.field ?? ""}`.trim();
 
