@@ -1,6 +1,6 @@
 // Packs the SDK alone, as strongroom-sdk, and prints the tarball's path. Usage: node scripts/pack-sdk.mjs [FOLDER]
 import { execFileSync } from "node:child_process";
-import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
@@ -20,8 +20,8 @@ const manifest = {
   sideEffects: false,
   exports: { ".": { browser: entry("browser"), ...entry("index") }, "./package.json": "./package.json" },
   files: ["dist"],
-  // zod serves the type declarations and is never loaded. jose is loaded only to verify a receipt.
-  dependencies: { jose: `^${project.dependencies.jose}`, zod: `^${project.dependencies.zod}` },
+  // Loaded only to verify a receipt.
+  dependencies: { jose: `^${project.dependencies.jose}` },
   peerDependencies: { "@opentelemetry/api": "^1.0.0" },
   peerDependenciesMeta: { "@opentelemetry/api": { optional: true } },
 };
@@ -34,14 +34,29 @@ const tsconfig = {
   include: [],
 };
 
+/** The SDK's types are inferred from zod schemas that it never loads. So zod's declarations come along, and no more. */
+function dropZod(dist) {
+  const zod = join(root, "node_modules/zod");
+  const wanted = /^(LICENSE|(index|v4\/(classic|core|locales)\/[\w-]+)\.d\.ts)$/;
+  for (const name of readdirSync(dist, { recursive: true }).filter((each) => /\.[jt]s$/.test(each))) {
+    const text = readFileSync(join(dist, name), "utf8");
+    if (name.endsWith(".d.ts")) writeFileSync(join(dist, name), text.replaceAll('"zod"', '"../zod/index.js"'));
+    else if (text.includes('from "zod"')) rmSync(join(dist, name));
+  }
+  for (const name of readdirSync(zod, { recursive: true })) {
+    if (wanted.test(name)) cpSync(join(zod, name), join(dist, "zod", name));
+  }
+}
+
 const stage = mkdtempSync(join(tmpdir(), "strongroom-sdk-"));
 try {
   writeFileSync(join(stage, "package.json"), `${JSON.stringify(manifest, null, 2)}\n`);
   writeFileSync(join(stage, "tsconfig.json"), JSON.stringify(tsconfig));
-  copyFileSync(join(root, "LICENSE"), join(stage, "LICENSE"));
+  cpSync(join(root, "LICENSE"), join(stage, "LICENSE"));
   const manual = readFileSync(join(root, "docs/sdk.md"), "utf8");
   writeFileSync(join(stage, "README.md"), manual.replaceAll('from "strongroom/sdk"', 'from "strongroom-sdk"'));
   execFileSync(join(root, "node_modules/.bin/tsc"), ["--project", stage], { stdio: ["ignore", 2, 2] });
+  dropZod(join(stage, "dist"));
   mkdirSync(destination, { recursive: true });
   const packed = execFileSync("npm", ["pack", "--json", "--pack-destination", destination], { cwd: stage });
   console.log(join(destination, JSON.parse(packed)[0].filename));

@@ -4,7 +4,6 @@ import { record } from "../audit/record.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { MAX_MANIFEST_ARTIFACTS, type Manifest, type ManifestRequest } from "../contract/manifests.ts";
 import { type Db, readClock, type Tables } from "../db/database.ts";
-import { shareTenants } from "../db/locks.ts";
 import { authorize, judge } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import { hashManifest } from "../proofs/manifest.ts";
@@ -45,7 +44,6 @@ export async function sealManifest(
   const facts = { ...request, started_at };
 
   return deps.db.transaction().execute(async (trx) => {
-    await shareTenants(trx, [caller.tenant]);
     await sql`select pg_advisory_xact_lock(hashtextextended(${`${caller.tenant} ${run_id}`}, 7))`.execute(trx);
     const sealed = await findManifest(trx, caller, run_id);
     if (sealed) return repeat(sealed, facts);

@@ -129,11 +129,11 @@ export function createQueue(settings: Settings): Queue {
   return { add: lanes.add, wake: lanes.wake, putsOf: (run) => lanes.of(run)?.puts ?? [], settle };
 }
 
+/** Not so for what concerns the caller or the whole server, such as a bad token, a wrong URL or a rate limit. */
 function mayBeOnePut({ code, facts: { status, reason_code } }: StrongroomError): boolean {
-  if (reason_code === "timed_out" || reason_code === "connection_lost" || code === "internal") return true;
-  return (
-    code === "too_large" || status === 400 || (reason_code === "foreign_answer" && [403, 422].includes(Number(status)))
-  );
+  if (reason_code === "timed_out" || reason_code === "connection_lost") return true;
+  if (code === "internal" || code === "too_large" || status === 400) return true;
+  return reason_code === "foreign_answer" && (status === 403 || status === 422 || code === "unavailable");
 }
 
 function itemsOf(puts: Put[]): Uint8Array[] {

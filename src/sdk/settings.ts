@@ -8,8 +8,7 @@ export interface StrongroomOptions {
   /** An API key or a token. By default `STRONGROOM_TOKEN`. A browser without one uses its session cookie. */
   token?: string;
   /** Gets a copy of each put's content before anything is sent, and returns what to store instead. */
-  // biome-ignore lint/suspicious/noExplicitAny: a hook knows the shapes that its own agent puts
-  redact?(content: any, meta: Readonly<PutMeta>): Content | Promise<Content>;
+  redact?(content: Content, meta: Readonly<PutMeta>): Content | Promise<Content>;
   /** Hears of a failed put that nothing awaits. By default, one line on the console. */
   onError?(error: StrongroomError): void;
   /** How long a call is retried through an outage. By default a minute; 0 tries once. */

@@ -1,4 +1,5 @@
 import type { StrongroomError } from "../contract/errors.ts";
+import { sleep } from "./abort.ts";
 
 const ignore = (): void => {};
 
@@ -34,11 +35,12 @@ export class WatchedPromise<T> extends Promise<T> {
     return super.then(onValue, onError);
   }
 
-  /** The check waits for this turn's promise jobs, in which an `await` may still be about to listen. */
-  reject(error: StrongroomError): void {
+  /** Resolves once the failure is heard or reported. That waits a turn, since an `await` may be about to listen. */
+  async reject(error: StrongroomError): Promise<void> {
     this.#reject(error);
     void this.settled();
-    setTimeout(() => this.#heard || this.#onUnheard(error));
+    await sleep(0);
+    if (!this.#heard) this.#onUnheard(error);
   }
 
   /** Waits for either outcome, without counting as a listener. */

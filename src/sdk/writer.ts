@@ -40,6 +40,7 @@ export function createWriter(settings: Settings): Writer {
   const keyPrefix = Array.from(crypto.getRandomValues(new Uint32Array(4)), (word) => word.toString(36)).join("-");
   let keysUsed = 0;
   let queuedBytes = 0;
+  let reported: Promise<void> | undefined;
 
   function put(
     content: Content,
@@ -64,7 +65,7 @@ export function createWriter(settings: Settings): Writer {
       open.delete(entry);
       hold(0);
       unwatch?.();
-      if (outcome instanceof StrongroomError) promise.reject(outcome);
+      if (outcome instanceof StrongroomError) reported = promise.reject(outcome);
       else {
         onStored?.(outcome);
         promise.resolve(outcome);
@@ -130,6 +131,8 @@ export function createWriter(settings: Settings): Writer {
     async flush(run) {
       const puts = run === undefined ? open.keys() : queue.putsOf(run);
       await Promise.all(Array.from(puts, (each) => open.get(each)?.settled()));
+      // The process may exit next, and must not take an unreported failure with it.
+      await reported;
     },
     async ready() {
       while (queuedBytes >= settings.maxQueuedBytes / 2) await new Promise<void>((wake) => waitingForRoom.push(wake));

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
@@ -28,7 +28,7 @@ beforeAll(async () => {
   const { stdout } = await exec(process.execPath, ["scripts/pack-sdk.mjs", project]);
   mkdirSync(installed, { recursive: true });
   await exec("tar", ["-xzf", stdout.trim(), "-C", installed, "--strip-components=1"]);
-  cpSync(join(installed, "dist"), join(project, "node_modules/strongroom/dist"), { recursive: true });
+  cpSync(installed, join(project, "node_modules/strongroom"), { recursive: true });
   cpSync("package.json", join(project, "node_modules/strongroom/package.json"));
   cpSync("examples", project, { recursive: true });
 }, 60_000);
@@ -36,9 +36,9 @@ beforeAll(async () => {
 afterAll(() => rmSync(project, { recursive: true }));
 
 test("the package holds nothing of the server", () => {
-  expect(readdirSync(join(installed, "dist")).sort()).toEqual(["contract", "proofs", "sdk"]);
+  expect(readdirSync(join(installed, "dist")).sort()).toEqual(["contract", "proofs", "sdk", "zod"]);
   const { dependencies } = JSON.parse(readFileSync(join(installed, "package.json"), "utf8"));
-  expect(Object.keys(dependencies)).toEqual(["jose", "zod"]);
+  expect(Object.keys(dependencies)).toEqual(["jose"]);
 });
 
 test("a process that exits right after flush() loses nothing, though the server is killed too", async () => {
@@ -103,7 +103,6 @@ test("the Python example uploads a file", async () => {
 });
 
 test("the packed types check an agent's code", async () => {
-  symlinkSync(resolve("node_modules/zod"), join(project, "node_modules/zod"));
   writeFileSync(
     join(project, "typed.mts"),
     `import { type Reference, Strongroom } from "strongroom-sdk";
@@ -112,7 +111,7 @@ test("the packed types check an agent's code", async () => {
     // @ts-expect-error
     vault.put("x", { run_id: "run", kind: "prompt", sensitivity: "secret" });`,
   );
-  const flags = "--noEmit --strict --skipLibCheck --module nodenext --target esnext --types node".split(" ");
+  const flags = "--noEmit --strict --module nodenext --target esnext --types node".split(" ");
   const types = ["--typeRoots", resolve("node_modules/@types")];
   expect((await runIn("", resolve("node_modules/.bin/tsc"), [...flags, ...types, "typed.mts"])).stdout).toBe("");
 });

@@ -5,7 +5,7 @@ import { context, trace } from "@opentelemetry/api";
 import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import fc from "fast-check";
-import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { decodeText, encodeText } from "../../src/sdk/bytes.ts";
 import { type Progress, recordReference, Strongroom, type StrongroomError } from "../../src/sdk/index.ts";
 import { useVault } from "../support/vault.ts";
@@ -193,7 +193,7 @@ describe("the queue", () => {
     await failure(writer.put("x", { ...META, ttl_seconds: -1 }));
     await writer[Symbol.asyncDispose]();
     expect(await idsIn("run")).toHaveLength(1);
-    await vi.waitFor(() => expect(unheard).toMatchObject([{ facts: { field: "kind" } }]));
+    expect(unheard).toMatchObject([{ facts: { field: "kind" } }]);
   });
 });
 
