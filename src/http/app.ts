@@ -2,7 +2,6 @@ import { OpenAPIHono } from "@hono/zod-openapi";
 import { z } from "zod";
 import { StrongroomError } from "../contract/errors.ts";
 import { VERSION } from "../contract/version.ts";
-import { readClock } from "../db/database.ts";
 import { createApi, type Env, type RequestContext } from "./api.ts";
 import { artifactRoutes } from "./artifacts.ts";
 import { auditRoutes } from "./audit.ts";
@@ -12,12 +11,13 @@ import { identityRoutes } from "./identity.ts";
 import { keyRoutes } from "./keys.ts";
 import { manifestRoutes } from "./manifests.ts";
 import { originOf } from "./origin.ts";
+import { probeRoutes } from "./probes.ts";
 import { failureResponse } from "./respond.ts";
 import { telemetryRoutes } from "./telemetry.ts";
 import { uploadRoutes } from "./uploads.ts";
 import type { Vault } from "./vault.ts";
 
-const Health = z.object({ status: z.literal("ok") });
+const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 
 export function createApp(vault: Vault): OpenAPIHono<Env> {
   const app = new OpenAPIHono<Env>();
@@ -31,16 +31,9 @@ export function createApp(vault: Vault): OpenAPIHono<Env> {
   identityRoutes(api, vault);
   keyRoutes(api, vault);
   telemetryRoutes(api, vault);
+  probeRoutes(api, vault);
 
-  api.route({ method: "get", path: "/healthz", summary: "The process is up", auth: "open", answer: Health }, () => ({
-    status: "ok" as const,
-  }));
-  api.route({ method: "get", path: "/readyz", summary: "It can serve", auth: "open", answer: Health }, async () => {
-    await readClock(vault.db);
-    return { status: "ok" as const };
-  });
-
-  for (const name of ["bearer", "operator"]) {
+  for (const name of ["bearer", "operator", "metrics"]) {
     app.openAPIRegistry.registerComponent("securitySchemes", name, { type: "http", scheme: "bearer" });
   }
   let document: unknown;
@@ -54,7 +47,13 @@ export function createApp(vault: Vault): OpenAPIHono<Env> {
 
   const fail = (error: unknown, c: RequestContext): Response =>
     failureResponse(error, { c, origin: originOf(c.env.incoming, vault.trustedProxies), log: vault.log });
-  app.notFound((c) => fail(new StrongroomError("not_found", "There is no such route. See /openapi.json."), c));
+  app.notFound((c) => {
+    const allow = METHODS.filter((method) => app.router.match(method, c.req.path)[0].length > 0).join(", ");
+    if (!allow) return fail(new StrongroomError("not_found", "There is no such route. See /openapi.json."), c);
+    const response = fail(new StrongroomError("method_not_allowed", `This path takes ${allow}.`), c);
+    response.headers.set("allow", allow);
+    return response;
+  });
   app.onError(fail);
   return app;
 }

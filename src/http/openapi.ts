@@ -9,6 +9,8 @@ export interface RouteDocs {
   description?: string;
   status?: number;
   auth?: string;
+  /** The schemes that a handler accepts, if it checks the credential itself. */
+  security?: string[];
   params?: z.ZodObject;
   query?: z.ZodObject;
   body?: z.ZodType;
@@ -19,6 +21,7 @@ export interface RouteDocs {
   produces?: string[];
 }
 
+const SECURITY: Record<string, string[]> = { open: [], operator: ["operator"] };
 const BYTES = { type: "string", format: "binary" } as const;
 
 export function describeRoute(route: RouteDocs): RouteConfig {
@@ -34,7 +37,7 @@ export function describeRoute(route: RouteDocs): RouteConfig {
     summary: route.summary,
     description: route.description,
     tags: [route.path.split("/")[2] ?? "server"],
-    security: route.auth === "open" ? [] : [{ [route.auth === "operator" ? "operator" : "bearer"]: [] }],
+    security: (route.security ?? SECURITY[route.auth ?? ""] ?? ["bearer"]).map((scheme) => ({ [scheme]: [] })),
     request: {
       params: route.params,
       query: route.query,

@@ -29,7 +29,8 @@ export function json(value: unknown, status: number, origin: Origin): Response {
 /** Turns anything thrown into what the caller may be told, and logs what is the server's fault. */
 export function noteFailure(error: unknown, { c, origin, log }: FailedCall): StrongroomError {
   const failure = toFailure(error);
-  if (STATUSES[failure.code] >= 500) {
+  // A probe's cause is logged where it is found, once, rather than each time that it is asked for.
+  if (STATUSES[failure.code] >= 500 && failure.facts.reason_code !== "not_ready") {
     const level = failure.code === "unavailable" ? "warn" : "error";
     log[level]({ err: failure, request_id: origin.request_id, route: c.req.routePath }, "a request failed");
   }

@@ -3,7 +3,9 @@ import type { Logger } from "pino";
 import type { Registry } from "prom-client";
 import type { Denials } from "../audit/denials.ts";
 import type { Gate } from "../content/gate.ts";
+import type { Quota } from "../content/quota.ts";
 import type { Writer } from "../content/writer.ts";
+import type { StrongroomError } from "../contract/errors.ts";
 import type { Db } from "../db/database.ts";
 import type { Locks } from "../db/locks.ts";
 import type { ErasureConfig } from "../erasure/config.ts";
@@ -15,6 +17,8 @@ import type { ObjectStore } from "../objects/store.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { OtlpConfig } from "../telemetry/config.ts";
 import type { Gateway } from "../telemetry/gateway.ts";
+import type { Admission } from "./admission.ts";
+import type { Monitor } from "./monitor.ts";
 
 /** One tenant's part of the operator's configuration. */
 export interface TenantConfig extends ErasureConfig {
@@ -42,4 +46,12 @@ export interface Vault {
   connections: Record<string, TenantConfig>;
   trustedProxies: BlockList | undefined;
   maxArtifactBytes: number;
+  quota: Quota;
+  admission: Admission;
+  monitor: Monitor;
+  metricsToken: string | undefined;
+  /** Throws unless the database, the store and the keys all work. */
+  checkReady(): Promise<void>;
+  /** Set while the database cannot be trusted: see server/storage.ts. */
+  refusal?: StrongroomError | undefined;
 }

@@ -1,26 +1,45 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type IncomingMessage, type ServerOptions, type ServerResponse, STATUS_CODES } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { Duplex } from "node:stream";
 import { getRequestListener } from "@hono/node-server";
+import { StrongroomError } from "../contract/errors.ts";
 import { KIB } from "../contract/limits.ts";
 import { createApp } from "../http/app.ts";
+import { toProblem } from "../http/problem.ts";
 import type { Vault } from "../http/vault.ts";
 import { misconfigured, type Settings } from "./settings.ts";
+import { createTlsServer } from "./tls.ts";
 
 /** How long requests in progress get to finish at a stop. */
 const GRACE_MS = 8000;
+const HEADERS_WITHIN_MS = 20_000;
+const MAX_HEADER_BYTES = 128 * KIB;
 
 export interface Listener {
   url: string;
   close(): Promise<void>;
 }
 
-export async function listen(vault: Vault, { HOST, PORT }: Settings): Promise<Listener> {
+export async function listen(vault: Vault, settings: Settings): Promise<Listener> {
+  const { HOST, PORT } = settings;
   const handle = getRequestListener(createApp(vault).fetch as Parameters<typeof getRequestListener>[0]);
-  // A healthy upload may take any time, so a request as a whole has no deadline.
-  const options = { requestTimeout: 0, headersTimeout: 20_000, keepAliveTimeout: 75_000, maxHeaderSize: 128 * KIB };
-  const server = createServer(options, (incoming, outgoing) => {
+  const patienceMs = settings.CLIENT_TIMEOUT_SECONDS * 1000;
+  const options: ServerOptions = {
+    // A healthy upload may take any time, so a request as a whole has no deadline. `bodyOf` watches its pace.
+    requestTimeout: 0,
+    headersTimeout: Math.min(HEADERS_WITHIN_MS, patienceMs),
+    connectionsCheckingInterval: 1000,
+    // Longer than load balancers keep theirs, so that they are the ones to close.
+    keepAliveTimeout: 75_000,
+    maxHeaderSize: MAX_HEADER_BYTES,
+  };
+  const secure = settings.TLS_CERT !== undefined || settings.TLS_KEY !== undefined;
+  const server = secure ? createTlsServer(options, settings, vault.log) : createServer(options);
+  server.timeout = patienceMs;
+  server.on("clientError", refuseMalformed).on("request", (incoming: IncomingMessage, outgoing: ServerResponse) => {
     if (!server.listening) outgoing.shouldKeepAlive = false;
+    outgoing.on("timeout", dropIfNotReading);
     void handle(incoming, outgoing);
   });
   await once(server.listen(PORT, HOST), "listening").catch((error) => {
@@ -29,7 +48,7 @@ export async function listen(vault: Vault, { HOST, PORT }: Settings): Promise<Li
 
   const host = ["0.0.0.0", "::"].includes(HOST) ? "127.0.0.1" : HOST.includes(":") ? `[${HOST}]` : HOST;
   return {
-    url: `http://${host}:${(server.address() as AddressInfo).port}`,
+    url: `${secure ? "https" : "http"}://${host}:${(server.address() as AddressInfo).port}`,
     async close() {
       const idle = setInterval(() => server.closeIdleConnections(), 20);
       const late = setTimeout(() => server.closeAllConnections(), GRACE_MS);
@@ -38,4 +57,31 @@ export async function listen(vault: Vault, { HOST, PORT }: Settings): Promise<Li
       clearTimeout(late);
     },
   };
+}
+
+/** A silent connection with nothing left to send is waiting for the server, and is kept. */
+function dropIfNotReading(socket: Duplex): void {
+  if (socket.writableLength > 0) socket.destroy();
+}
+
+/** What never became a request is answered with a problem too. */
+function refuseMalformed({ code }: NodeJS.ErrnoException, socket: Duplex & { _httpMessage?: ServerResponse }): void {
+  // Nothing may be written into the middle of another answer.
+  if (socket.writable && !socket._httpMessage?.headersSent) {
+    const problem = toProblem(malformed(code));
+    const body = JSON.stringify(problem);
+    socket.write(
+      `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}\r\nconnection: close\r\n` +
+        `content-type: application/problem+json\r\ncontent-length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
+    );
+  }
+  socket.destroy();
+}
+
+function malformed(code: string | undefined): StrongroomError {
+  if (code === "ERR_HTTP_REQUEST_TIMEOUT")
+    return new StrongroomError("too_slow", "The headers did not arrive in time.");
+  if (code !== "HPE_HEADER_OVERFLOW") return new StrongroomError("invalid", "The request is not valid HTTP/1.1.");
+  const message = `The headers are over the limit of ${MAX_HEADER_BYTES} bytes. A batch takes its meta in the body.`;
+  return new StrongroomError("too_large", message, { limit: MAX_HEADER_BYTES });
 }

@@ -3,9 +3,11 @@ import type { Logger } from "pino";
 import { Registry } from "prom-client";
 import { createDenials } from "../audit/denials.ts";
 import { createGate } from "../content/gate.ts";
+import { createQuota } from "../content/quota.ts";
 import { createWriter } from "../content/writer.ts";
 import type { Db } from "../db/database.ts";
 import { migrate } from "../db/migrate.ts";
+import { createAdmission } from "../http/admission.ts";
 import type { Vault } from "../http/vault.ts";
 import { checkOidcRoles } from "../identity/config.ts";
 import { createIdentity } from "../identity/state.ts";
@@ -13,9 +15,12 @@ import { type Keyring, openKeyring } from "../keyring/keyring.ts";
 import { loadPolicy } from "../policy/load.ts";
 import { createGateway } from "../telemetry/gateway.ts";
 import { loadConnections } from "./connections.ts";
+import { createMonitor, gaugeBytesInFlight, monitoredStore } from "./monitor.ts";
+import { createReadiness } from "./readiness.ts";
 import { loadOperatorKey, loadRootKeys } from "./secrets.ts";
 import { misconfigured, type Settings } from "./settings.ts";
 import { openDatabase, openObjects } from "./stores.ts";
+import type { Tracer } from "./tracing.ts";
 
 export interface OpenVault {
   vault: Vault;
@@ -31,6 +36,8 @@ export async function openVault(settings: Settings, log: Logger): Promise<OpenVa
 
   try {
     const metrics = new Registry();
+    const tracer = await openTracer(settings);
+    closers.push(() => tracer?.close());
     const connections = loadConnections(settings);
     const policy = await loadPolicy(settings.POLICY_DIR);
     checkOidcRoles(connections, policy);
@@ -39,25 +46,40 @@ export async function openVault(settings: Settings, log: Logger): Promise<OpenVa
     const { db, locks, close: closeDatabase } = await openDatabase(settings, log);
     closers.push(closeDatabase);
     const keyring = await migrateAndUnlock(db, settings);
-    const objects = await openObjects(settings);
+    const objects = monitoredStore(await openObjects(settings), metrics, tracer);
     closers.push(() => objects.close());
 
     const core = { db, locks, objects, keyring, policy, denials: createDenials(), log, metrics, connections };
+    const quota = createQuota(core);
     const vault: Vault = {
       ...core,
       identity: createIdentity({ operatorKey: await loadOperatorKey(settings) }),
-      writer: createWriter(core),
+      writer: quota.guard(createWriter(core)),
+      quota,
       gate: createGate(core),
       gateway,
       publicUrl: settings.PUBLIC_URL?.replace(/\/+$/, "") ?? "",
       trustedProxies: settings.TRUSTED_PROXIES,
       maxArtifactBytes: settings.MAX_ARTIFACT_BYTES,
+      admission: createAdmission(settings.REQUESTS_PER_SECOND),
+      monitor: createMonitor(metrics, tracer),
+      metricsToken: settings.METRICS_TOKEN,
+      checkReady: createReadiness(core),
     };
+    gaugeBytesInFlight(metrics, vault.writer.budget);
     return { vault, close };
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+async function openTracer({ TRACES_URL: url, TRACES_HEADERS, TRACES_RATIO }: Settings): Promise<Tracer | undefined> {
+  if (!url) return undefined;
+  const { createTracer } = await import("./tracing.ts").catch(() => {
+    throw misconfigured("TRACES_URL", "needs the optional OpenTelemetry packages. Install without --omit=optional");
+  });
+  return createTracer({ url, headers: TRACES_HEADERS, ratio: TRACES_RATIO });
 }
 
 /** An existing vault is unlocked first, so that a wrong root key changes nothing, not even the schema. */

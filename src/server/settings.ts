@@ -8,6 +8,12 @@ import { MIB } from "../contract/limits.ts";
 
 export type Environment = Record<string, string | undefined>;
 
+const Token = z.string().min(32, "must be 32 characters or more (`openssl rand -hex 32`)");
+
+/** Read by `root-keys.ts`, by clients, or set by Kubernetes for a service of this name. */
+const READ_ELSEWHERE =
+  /^((PREVIOUS_)?ROOT_KEY(_(TOKEN|CA|REGION|ENDPOINT|ACCESS_KEY|SECRET_KEY))?|URL|TOKEN|SERVICE_\w+|PORT_\w+)$/;
+
 const Variables = z.object({
   HOST: z.string().default("127.0.0.1"),
   PORT: z.coerce.number().int().min(0).max(65_535).default(8420),
@@ -21,7 +27,7 @@ const Variables = z.object({
   S3_ACCESS_KEY: z.string().optional(),
   S3_SECRET_KEY: z.string().optional(),
   S3_REGION: z.string().default("us-east-1"),
-  OPERATOR_KEY: z.string().min(32, "must be 32 characters or more (`openssl rand -hex 32`)").optional(),
+  OPERATOR_KEY: Token.optional(),
   CONFIG: z.string().optional(),
   POLICY_DIR: z.string().optional(),
   TRUSTED_PROXIES: z.string().transform(toBlockList).optional(),
@@ -30,6 +36,16 @@ const Variables = z.object({
     .int()
     .min(1)
     .default(5 * 1024 * MIB),
+  REQUESTS_PER_SECOND: z.coerce.number().int().min(1).default(100_000),
+  CLIENT_TIMEOUT_SECONDS: z.coerce.number().int().min(1).max(86_400).default(60),
+  TLS_CERT: z.string().optional(),
+  TLS_KEY: z.string().optional(),
+  METRICS_TOKEN: Token.optional(),
+  TRACES_URL: z
+    .url({ protocol: /^https?$/, error: "must be a URL, such as http://127.0.0.1:4318/v1/traces" })
+    .optional(),
+  TRACES_HEADERS: z.string().transform(toHeaders).optional(),
+  TRACES_RATIO: z.coerce.number().min(0).max(1).default(1),
   LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
 });
 
@@ -58,6 +74,15 @@ export function readSettings(env: Environment): Settings {
   return { ...result.data, DATA_DIR: resolve(result.data.DATA_DIR), env, configDir, read };
 }
 
+/** Variables that look like settings and that nothing reads. A misspelt one would leave its default in force. */
+export function unknownSettings({ env, CONFIG }: Settings): string[] {
+  const config = CONFIG ? readSettingFile("CONFIG", CONFIG) : "";
+  return Object.keys(env).filter((variable) => {
+    const name = /^STRONGROOM_(\w+?)(_FILE)?$/.exec(variable)?.[1];
+    return name && !(name in Variables.shape) && !READ_ELSEWHERE.test(name) && !config.includes(variable);
+  });
+}
+
 export function readSettingFile(name: string, path: string): string {
   try {
     return readFileSync(path, "utf8");
@@ -68,6 +93,12 @@ export function readSettingFile(name: string, path: string): string {
 
 export function misconfigured(name: string, fault: string | undefined): StrongroomError {
   return new StrongroomError("misconfigured", `STRONGROOM_${name}: ${fault}.`);
+}
+
+function toHeaders(list: string, context: z.RefinementCtx): Record<string, string> {
+  const pairs = list.split(",").map((pair) => /^\s*([\w-]+)=([ -~]+)$/.exec(pair)?.slice(1));
+  if (pairs.includes(undefined)) context.addIssue("must be name=value pairs, with commas between them");
+  return Object.fromEntries(pairs.filter((pair) => pair !== undefined));
 }
 
 function toBlockList(list: string, context: z.RefinementCtx): BlockList {

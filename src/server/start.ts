@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import { collectDefaultMetrics } from "prom-client";
 import type { Job } from "../db/jobs.ts";
 import { recordPolicyChange } from "../grants/policy-change.ts";
 import type { Vault } from "../http/vault.ts";
@@ -6,7 +7,8 @@ import { setUpFirstTenant, welcome } from "./first-start.ts";
 import { listen } from "./listen.ts";
 import { createLog } from "./log.ts";
 import { openVault } from "./open.ts";
-import { type Environment, readSettings } from "./settings.ts";
+import { type Environment, readSettings, unknownSettings } from "./settings.ts";
+import { checkStorage } from "./storage.ts";
 import { jobsOf, startWorkers } from "./workers.ts";
 
 export interface Server {
@@ -27,8 +29,10 @@ export interface StartOptions {
 export async function startServer(env: Environment, options: StartOptions = {}): Promise<Server> {
   const settings = readSettings(env);
   const { log = createLog(settings.LOG_LEVEL), background = true } = options;
+  for (const name of unknownSettings(settings)) log.warn({ name }, "this is not a setting: check its spelling");
   const { vault, close } = await openVault(settings, log);
   try {
+    await checkStorage(vault);
     await recordPolicyChange(vault);
     const jobs = jobsOf(vault);
     const listener = await listen(vault, settings);
@@ -37,7 +41,7 @@ export async function startServer(env: Environment, options: StartOptions = {}):
       await listener.close();
       throw error;
     });
-    const stopWorkers = startWorkers(background ? jobs : [], log);
+    const stopWorkers = startWorkers(vault, background ? jobs : []);
     return {
       url: listener.url,
       vault,
@@ -46,7 +50,7 @@ export async function startServer(env: Environment, options: StartOptions = {}):
       async stop() {
         await listener.close();
         await stopWorkers();
-        if (background) await flushLog(vault, jobs);
+        if (background && !vault.refusal) await flushLog(vault, jobs);
         await close();
       },
     };
@@ -70,6 +74,7 @@ async function flushLog(vault: Vault, jobs: Job[]): Promise<void> {
 export async function serve(env: Environment): Promise<void> {
   const signalled = new Promise((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
   const server = await startServer(env);
+  collectDefaultMetrics({ register: server.vault.metrics });
   process.stdout.write(`Strongroom is listening on ${server.url}\n${server.welcome ?? ""}`);
   await signalled;
   server.vault.log.info("stopping");

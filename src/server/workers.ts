@@ -1,6 +1,5 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Logger } from "pino";
 import { auditJobs } from "../audit/jobs.ts";
 import { rewrapJob } from "../content/rewrap.ts";
 import type { Job } from "../db/jobs.ts";
@@ -9,11 +8,13 @@ import { grantJobs } from "../grants/jobs.ts";
 import type { Vault } from "../http/vault.ts";
 import { identityJobs } from "../identity/jobs.ts";
 import { notifyJobs } from "../notify/jobs.ts";
+import { storageJobs } from "./storage.ts";
 
 const LONGEST_PAUSE_AFTER_FAILURE_MS = 5000;
 
 export function jobsOf(vault: Vault): Job[] {
   return [
+    ...storageJobs(vault),
     ...auditJobs(vault),
     ...notifyJobs(vault),
     ...identityJobs(vault),
@@ -24,7 +25,7 @@ export function jobsOf(vault: Vault): Job[] {
 }
 
 /** Runs each job in a loop of its own, so that a slow one delays no other. Returns the function that stops them. */
-export function startWorkers(jobs: Job[], log: Logger): () => Promise<void> {
+export function startWorkers(vault: Vault, jobs: Job[]): () => Promise<void> {
   const stop = new AbortController();
   const { signal } = stop;
   setMaxListeners(0, signal);
@@ -33,10 +34,14 @@ export function startWorkers(jobs: Job[], log: Logger): () => Promise<void> {
     for (let failures = 0; !signal.aborted; ) {
       let pause = job.everyMs;
       try {
-        if (await job.run(signal)) pause = 0;
+        // Nothing may act on a database that is not trusted, but for the job that decides so.
+        const mayRun = !vault.refusal || job.name === "storage.watch";
+        if (mayRun && (await job.run(signal))) pause = 0;
         failures = 0;
       } catch (err) {
-        if (!signal.aborted) log.warn({ err, job: job.name }, "background work failed, and will be tried again");
+        if (signal.aborted) return;
+        vault.log.warn({ err, job: job.name }, "background work failed, and will be tried again");
+        vault.monitor.jobFailed(job.name);
         pause = Math.max(pause, Math.min(250 * 2 ** failures++, LONGEST_PAUSE_AFTER_FAILURE_MS));
       }
       // Even with more to do it yields, since the embedded database answers without leaving the event loop's turn.
