@@ -19,7 +19,7 @@ import type {
 import type { AuditEvent } from "../contract/events.ts";
 import { sleep } from "./abort.ts";
 import { type Download, type DownloadOptions, openStream } from "./download.ts";
-import { type CallOptions, type Http, type Listing, listing } from "./http.ts";
+import { type CallOptions, type Http, type Listing, listing, type Path } from "./http.ts";
 
 type Events = Listing<AuditEvent, EventPage>;
 
@@ -27,30 +27,44 @@ export interface CheckOptions extends CallOptions {
   onProgress?(soFar: LogCheck): void;
 }
 
-export interface Audit {
+/** What a tenant's log and the operator's have in common. */
+export interface Log {
   events(query?: z.input<typeof EventQuery>, options?: CallOptions): Events;
   /** Matching events, oldest first, then each new one as it is sealed. It ends only by `break` or by its signal. */
   follow(filter?: EventFilter & { cursor?: string }, options?: CallOptions): AsyncIterable<AuditEvent>;
-  /** Who read, or tried to read, what is held about one subject. */
-  subjectReads(query: z.input<typeof SubjectReadsQuery>, options?: CallOptions): Events;
   /** The verifier key. Keep a copy: a check is worth only as much as the key's origin. */
   key(options?: CallOptions): Promise<string>;
   checkpoint(options?: CallOptions): Promise<string>;
   export(query?: z.input<typeof ExportQuery>, options?: DownloadOptions): Promise<Download>;
-  bundle(query: BundleQuery, options?: CallOptions): Promise<EvidenceBundle>;
   inclusionProof(query: InclusionQuery, options?: CallOptions): Promise<InclusionProof>;
   consistencyProof(query: ConsistencyQuery, options?: CallOptions): Promise<ConsistencyProof>;
   status(options?: CallOptions): Promise<LogStatus>;
-  activity(query?: z.input<typeof ActivityQuery>, options?: CallOptions): Promise<Activity>;
   /** Has the server compare all the rows that queries use with what was sealed. */
   check(options?: CheckOptions): Promise<LogCheck>;
+}
+
+export interface Audit extends Log {
+  /** Who read, or tried to read, what is held about one subject. */
+  subjectReads(query: z.input<typeof SubjectReadsQuery>, options?: CallOptions): Events;
+  bundle(query: BundleQuery, options?: CallOptions): Promise<EvidenceBundle>;
+  activity(query?: z.input<typeof ActivityQuery>, options?: CallOptions): Promise<Activity>;
 }
 
 const FOLLOW_PAUSE_MS = 1000;
 
 export function audit(http: Http): Audit {
-  const events: Audit["events"] = (query, options) =>
-    listing((paging) => http.get(["audit", "events"], { ...query, ...paging }, options));
+  return {
+    ...log(http, ["audit"]),
+    subjectReads: (query, options) =>
+      listing((paging) => http.ask(["audit", "subject-reads"], { ...query, ...paging }, options)),
+    bundle: (query, options) => http.get(["audit", "bundle"], query, options),
+    activity: (query, options) => http.get(["audit", "activity"], query, options),
+  };
+}
+
+export function log(http: Http, base: Path): Log {
+  const events: Log["events"] = (query, options) =>
+    listing((paging) => http.get([...base, "events"], { ...query, ...paging }, options));
 
   return {
     events,
@@ -63,20 +77,16 @@ export function audit(http: Http): Audit {
         if (page.items.length < 1000) await sleep(FOLLOW_PAUSE_MS, options?.signal);
       }
     },
-    subjectReads: (query, options) =>
-      listing((paging) => http.ask(["audit", "subject-reads"], { ...query, ...paging }, options)),
-    key: async (options) => (await http.text(["audit", "key"], options)).trim(),
-    checkpoint: (options) => http.text(["audit", "checkpoint"], options),
-    export: (query, options) => openStream(http, ["audit", "export"], query, options),
-    bundle: (query, options) => http.get(["audit", "bundle"], query, options),
-    inclusionProof: (query, options) => http.get(["audit", "proofs", "inclusion"], query, options),
-    consistencyProof: (query, options) => http.get(["audit", "proofs", "consistency"], query, options),
-    status: (options) => http.get(["audit", "status"], undefined, options),
-    activity: (query, options) => http.get(["audit", "activity"], query, options),
+    key: async (options) => (await http.text([...base, "key"], options)).trim(),
+    checkpoint: (options) => http.text([...base, "checkpoint"], options),
+    export: (query, options) => openStream(http, [...base, "export"], query, options),
+    inclusionProof: (query, options) => http.get([...base, "proofs", "inclusion"], query, options),
+    consistencyProof: (query, options) => http.get([...base, "proofs", "consistency"], query, options),
+    status: (options) => http.get([...base, "status"], undefined, options),
     async check(options) {
       let total: LogCheck = { checked: 0, size: 0, differences: [], next: 0 };
       while (total.next !== null) {
-        const part = await http.ask<LogCheck>(["audit", "verify"], { from: total.next }, options);
+        const part = await http.ask<LogCheck>([...base, "verify"], { from: total.next }, options);
         const differences = total.differences.concat(part.differences);
         total = { ...part, checked: total.checked + part.checked, differences };
         options?.onProgress?.(total);

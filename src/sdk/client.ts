@@ -1,6 +1,6 @@
 import type { Reference } from "../contract/artifacts.ts";
 import { type ArtifactName, type Artifacts, artifacts } from "./artifacts.ts";
-import { type Audit, audit } from "./audit.ts";
+import { type Audit, audit, type Log, log } from "./audit.ts";
 import type { Content, PutMeta } from "./content.ts";
 import type { ReadOptions } from "./download.ts";
 import { type Erasures, erasures, type Holds, holds } from "./erasures.ts";
@@ -25,6 +25,8 @@ export class Strongroom {
   readonly artifacts: Artifacts;
   readonly grants: Grants;
   readonly audit: Audit;
+  /** Actions outside any tenant. It takes the operator's key. */
+  readonly operatorAudit: Log;
   readonly erasures: Erasures;
   readonly holds: Holds;
   readonly auth: Auth;
@@ -44,6 +46,7 @@ export class Strongroom {
     this.artifacts = artifacts(http);
     this.grants = grants(http);
     this.audit = audit(http);
+    this.operatorAudit = log(http, ["operator", "audit"]);
     this.erasures = erasures(http);
     this.holds = holds(http);
     this.auth = auth(http);
