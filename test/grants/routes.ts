@@ -69,6 +69,15 @@ export function routesFor(ids: Ids): Record<string, Route> {
     "GET /v1/audit/status": { may: ["auditor"] },
     "GET /v1/audit/activity": { may: ["auditor"] },
 
+    "GET /v1/operator/audit/events": { may: "operator" },
+    "GET /v1/operator/audit/export": { may: "operator", query: "size=1" },
+    "GET /v1/operator/audit/key": { may: "operator" },
+    "GET /v1/operator/audit/checkpoint": { may: "operator" },
+    "GET /v1/operator/audit/proofs/inclusion": { may: "operator", query: "index=0&size=1" },
+    "GET /v1/operator/audit/proofs/consistency": { may: "operator", query: "from=1&to=1" },
+    "POST /v1/operator/audit/verify": { may: "operator" },
+    "GET /v1/operator/audit/status": { may: "operator" },
+
     "POST /v1/erasures": { may: ["privacy"], body: { reason, artifact_id: ids.doomed } },
     "POST /v1/erasures/batch": { may: ["privacy"], body: { reason, subjects: ["user-1"], dry_run: true } },
     "GET /v1/erasures": { may: ["privacy", "auditor"] },
