@@ -82,7 +82,11 @@ function valuesOf({ run_id, trace_id, subjects }: Candidate): string[] {
 
 async function loadFences(trx: Db, candidates: Candidate[]): Promise<Map<string, FenceRow[]>> {
   const values = [...new Set(candidates.flatMap(valuesOf))];
-  const { rows } = await sql<FenceRow>`select * from fences where value = any (${values})`.execute(trx);
+  // A run that many people share has a fence for each one erased from it.
+  const subjects = [...new Set(candidates.flatMap((candidate) => candidate.subjects ?? []))];
+  const { rows } = await sql<FenceRow>`
+    select * from fences
+    where value = any (${values}) and (scope <> 'run' or subject = any (${["", ...subjects]}))`.execute(trx);
   const fences = new Map<string, FenceRow[]>();
   for (const row of rows) {
     const key = `${row.tenant} ${row.value}`;

@@ -1,25 +1,19 @@
-import { type RawBuilder, type SelectQueryBuilder, sql } from "kysely";
+import { type SelectQueryBuilder, sql } from "kysely";
 import type { ArtifactState } from "../contract/artifacts.ts";
 import { type Db, NOW, type Tables } from "../db/database.ts";
 import type { ArtifactRow } from "./tables.ts";
 
-/**
- * The ids of the holds in force over the row of `artifacts`. A subject covers the subjectless artifacts of its traces:
- * `linked` tells whether the subject `hold.value` is linked to the row's trace.
- */
-export function holdsOver(linked: RawBuilder<boolean>): RawBuilder<string> {
-  return sql`select hold.id from holds hold
-    where hold.tenant = artifacts.tenant and hold.released_at is null and case hold.scope
-      when 'artifact' then hold.value = artifacts.id
-      when 'run' then hold.value = artifacts.run_id
-      when 'trace' then hold.value = artifacts.trace_id
-      else hold.value = any (artifacts.subjects) or (artifacts.subjects is null and ${linked})
-    end`;
-}
-
-export const isHeld = sql<boolean>`exists (${holdsOver(sql`exists (
-  select from artifacts link
-  where link.trace_id = artifacts.trace_id and link.tenant = hold.tenant and hold.value = any (link.subjects))`)})`;
+/** Whether a hold in force covers the row of `artifacts`. A subject covers the subjectless artifacts of its traces. */
+export const isHeld = sql<boolean>`exists (
+  select from holds hold
+  where hold.tenant = artifacts.tenant and hold.released_at is null and case hold.scope
+    when 'artifact' then hold.value = artifacts.id
+    when 'run' then hold.value = artifacts.run_id
+    when 'trace' then hold.value = artifacts.trace_id
+    else hold.value = any (artifacts.subjects) or (artifacts.subjects is null and exists (
+      select from artifacts link
+      where link.trace_id = artifacts.trace_id and link.tenant = hold.tenant and hold.value = any (link.subjects)))
+  end)`;
 
 /** An artifact is expired from the instant that its time is up, whether or not its key is destroyed yet. */
 export const currentState = sql<ArtifactState>`case

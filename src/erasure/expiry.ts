@@ -4,7 +4,8 @@ import { type Db, NOW } from "../db/database.ts";
 import { shareTenants } from "../db/locks.ts";
 import { type ApplyDeps, enact } from "./apply.ts";
 import type { ErasureDeps } from "./deps.ts";
-import { findArtifacts, findHolds } from "./find.ts";
+import { findArtifacts } from "./find.ts";
+import { findHolds } from "./held.ts";
 import { destructions } from "./plan.ts";
 import { atLength } from "./transaction.ts";
 

@@ -3,9 +3,10 @@ import { completeErasures } from "./complete.ts";
 import type { TargetConfig } from "./config.ts";
 import type { ErasureDeps } from "./deps.ts";
 import { expireObjects } from "./expiry.ts";
+import { gaugesJob } from "./gauges.ts";
 import { langfuseTarget } from "./langfuse-target.ts";
 import { followLateLinks } from "./late-links.ts";
-import { createAgeGauge, flagOverdue, measureAge } from "./overdue.ts";
+import { flagOverdue } from "./overdue.ts";
 import { phoenixTarget } from "./phoenix-target.ts";
 import { propagate } from "./propagate.ts";
 import { purgeObjects } from "./purge.ts";
@@ -14,18 +15,14 @@ import type { Target } from "./target.ts";
 import { webhookTarget } from "./webhook-target.ts";
 
 export function erasureJobs(deps: ErasureDeps): Job[] {
-  const age = createAgeGauge(deps.metrics);
-  async function watchDeadlines(): Promise<boolean> {
-    await measureAge(deps.db, age);
-    return flagOverdue(deps);
-  }
   return [
     { name: "erasure.links", everyMs: 500, run: () => followLateLinks(deps) },
     { name: "erasure.expiry", everyMs: 1000, run: () => expireObjects(deps) },
     { name: "erasure.purge", everyMs: 500, run: (stop) => purgeObjects(deps, stop) },
     ...targetJobs(deps),
     { name: "erasure.complete", everyMs: 500, run: () => completeErasures(deps) },
-    { name: "erasure.deadlines", everyMs: 5000, run: watchDeadlines },
+    { name: "erasure.deadlines", everyMs: 5000, run: () => flagOverdue(deps) },
+    gaugesJob(deps),
   ];
 }
 

@@ -1,5 +1,3 @@
-import { sql } from "kysely";
-import { Gauge, type Registry } from "prom-client";
 import { systemActor } from "../audit/record.ts";
 import { type Db, NOW } from "../db/database.ts";
 import { notify } from "../notify/notify.ts";
@@ -27,20 +25,4 @@ export async function flagOverdue(deps: ErasureDeps): Promise<boolean> {
     await notify(trx, deps, tenant, { type: "erasure.overdue", data: { erasure_id, state, ...times } });
     return true;
   });
-}
-
-export function createAgeGauge(metrics: Registry): Gauge<"state"> {
-  return new Gauge({
-    name: "strongroom_oldest_open_erasure_age_seconds",
-    help: "The age of the oldest erasure in each open state, or 0 if there is none.",
-    labelNames: ["state"],
-    registers: [metrics],
-  });
-}
-
-export async function measureAge(db: Db, gauge: Gauge<"state">): Promise<void> {
-  const { rows } = await sql<{ state: string; age: number }>`
-    select state, extract(epoch from ${NOW} - min(requested_at))::float8 as age
-    from erasures where state <> 'completed' group by state`.execute(db);
-  for (const state of ["in_progress", "held"]) gauge.set({ state }, rows.find((row) => row.state === state)?.age ?? 0);
 }

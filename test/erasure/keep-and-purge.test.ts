@@ -162,6 +162,7 @@ describe("the purge", () => {
     const purge = { remaining: 1, error: "The object store refused to delete an object." };
     expect([first, again]).toMatchObject(Array(2).fill({ state: "in_progress", purge }));
     expect((await locate(vault, other)).purged).toBe(true);
+    expect(await vault.parts.metrics.getSingleMetricAsString("strongroom_failing_purges")).toMatch(/ 1$/);
     spy.mockRestore();
     await vault.advance(600);
     expect([await o.settle(first), await o.settle(again)]).toMatchObject(Array(2).fill({ state: "completed" }));
