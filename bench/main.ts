@@ -1,14 +1,22 @@
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
+import { benchAudit } from "./audit.ts";
+import { benchErasure } from "./erasure.ts";
 import { benchLarge } from "./large.ts";
 import { benchReads } from "./reads.ts";
 import { type Rig, startRig } from "./rig.ts";
+import { benchSdk } from "./sdk.ts";
+import { benchTelemetry } from "./telemetry.ts";
 import { benchUploads } from "./uploads.ts";
 
 const SUITES: Record<string, (rig: Rig) => Promise<void>> = {
   uploads: benchUploads,
   reads: benchReads,
   large: benchLarge,
+  sdk: benchSdk,
+  telemetry: benchTelemetry,
+  audit: benchAudit,
+  erasure: benchErasure,
 };
 
 const { values, positionals } = parseArgs({

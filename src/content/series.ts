@@ -12,10 +12,12 @@ import type { Entry } from "./commit.ts";
 import type { Draft } from "./draft.ts";
 import { contextOf } from "./envelope.ts";
 import { ID_PREFIX, keysOf, PART_BYTES, partKey } from "./layout.ts";
+import type { Quota } from "./quota.ts";
 
 export interface SeriesDeps {
   db: Db;
   objects: ObjectStore;
+  quota: Quota;
   log: Logger;
 }
 
@@ -64,6 +66,7 @@ export async function writeSeries(
         await renew(deps.db, id, (part + PARTS_PER_RENEWAL) * PART_BYTES);
         renewedAt = performance.now();
       }
+      await deps.quota.check(draft.tenant, size);
       await puts[part - PARTS_IN_FLIGHT];
       length += bytes;
       const put = deps.objects.put(partKey(id, part), pieces).then(() => reservation?.shrink(bytes));

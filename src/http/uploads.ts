@@ -19,6 +19,9 @@ const UploadHeaders = z.object({
 /** Items are checked one by one, so that a bad one fails alone. */
 const LooseBatch = z.strictObject({ artifacts: z.array(z.unknown()) });
 
+/** For each tenant, so that none fills the write queue or the event loop. */
+const BATCHES_AT_ONCE = 8;
+
 export function uploadRoutes(api: Api, vault: Vault): void {
   api.route(
     {
@@ -53,14 +56,15 @@ export function uploadRoutes(api: Api, vault: Vault): void {
       consumes: { "application/json": Batch },
       answer: BatchResults,
     },
-    async ({ caller, origin, c }) => {
+    async ({ caller, origin, c, turn }) => {
       const { incoming } = c.env;
       refuseEncoding(incoming);
       await authorizeUploads(vault, caller);
       const reservation = vault.writer.budget.open(caller.tenant);
       try {
-        const body = checkDigest(incoming, bodyOf(incoming, MAX_BATCH_BYTES));
-        const items = itemsOf(await collect(body, reservation.grow), vault.maxArtifactBytes);
+        const body = await collect(checkDigest(incoming, bodyOf(incoming, MAX_BATCH_BYTES)), reservation.grow);
+        await turn(BATCHES_AT_ONCE);
+        const items = itemsOf(body, vault.maxArtifactBytes);
         const uploads = items.filter((item): item is Upload => !(item instanceof StrongroomError));
         const stored = (await storeArtifacts(vault, caller, uploads)).values();
         const outcomes = items.map((item) => (item instanceof StrongroomError ? item : stored.next().value));
