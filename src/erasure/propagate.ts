@@ -5,10 +5,10 @@ import { type Db, NOW, readClock, type Tables } from "../db/database.ts";
 import { retryDelayMs } from "../db/outbox.ts";
 import { enact } from "./apply.ts";
 import type { ErasureDeps } from "./deps.ts";
-import { listErased } from "./erased.ts";
+import { listErased, toErased } from "./erased.ts";
 import { inSlices } from "./plan.ts";
-import type { TargetRow } from "./tables.ts";
-import { type Erased, type Target, TargetFailure } from "./target.ts";
+import type { ErasureRow, TargetRow } from "./tables.ts";
+import { type Target, TargetFailure } from "./target.ts";
 import { atLength } from "./transaction.ts";
 
 export interface Connection {
@@ -57,47 +57,50 @@ async function attempt(
   stop: AbortSignal,
 ): Promise<TargetResult["state"]> {
   const { db } = deps;
-  const { erasure_id } = row;
-  const erasure = await db.selectFrom("erasures").selectAll().where("id", "=", erasure_id).executeTakeFirstOrThrow();
-  const items = (await atLength(db, (trx) => listErased(trx, erasure)))
-    .filter(target.accepts)
-    .sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
-  if (items.length === 0) return "not_applicable";
-
   const keys = await deps.keyring.of(db, row.tenant);
-  const after = (cursor: string): ErasureScope[] => items.filter((item) => keyOf(item) > cursor);
-  function erasedOf(batch: ErasureScope[]): Erased {
-    const ids = (wanted: ErasureScope["type"]): string[] =>
-      batch.flatMap(({ type, id }) => (type === wanted ? id : []));
-    const sealed = ids("subject").length > 0 ? erasure.sealed_subject : null;
-    const subject = sealed ? keys.openText(`${erasure_id} subject`, sealed) : undefined;
-    return { erasure_id, artifact_ids: ids("artifact"), run_ids: ids("run"), trace_ids: ids("trace"), subject };
-  }
+  const erasure = await db
+    .selectFrom("erasures")
+    .selectAll()
+    .where("id", "=", row.erasure_id)
+    .executeTakeFirstOrThrow();
+  const items = await itemsFor(db, target, erasure);
+  if (items.length === 0) return "not_applicable";
+  const remaining = items.filter((item) => keyOf(item) > row.cursor);
 
-  const untold = row.state === "pending";
-  if (untold) {
-    for (const batch of inSlices(after(row.cursor), target.batchSize)) {
-      await target.erase(erasedOf(batch), stop);
-      await save(db, row, { cursor: keyOf(batch.at(-1)) });
-    }
+  const fresh = row.state === "pending";
+  for (const batch of inSlices(fresh ? remaining : [], target.batchSize)) {
+    await target.erase(toErased(keys, erasure, batch), stop);
+    await save(db, row, { cursor: keyOf(batch.at(-1)) });
   }
   if (!target.retains) return "acknowledged";
-  if (untold) await save(db, row, { state: "acknowledged", cursor: "", told_at: NOW });
+  if (fresh) await save(db, row, { state: "acknowledged", cursor: "", told_at: NOW });
 
-  const unverified = after(untold ? "" : row.cursor);
-  for (const [index, batch] of inSlices(unverified, target.checkSize ?? target.batchSize).entries()) {
-    if (await target.retains(erasedOf(batch), stop)) {
-      const waited = untold ? 0 : +(await readClock(db)) - Number(row.told_at);
-      if (waited >= (target.patienceMs ?? 0)) {
-        const rest = unverified.slice(index * (target.checkSize ?? target.batchSize));
+  const unverified = fresh ? items : remaining;
+  const size = target.checkSize ?? target.batchSize;
+  for (const [index, batch] of inSlices(unverified, size).entries()) {
+    if (await target.retains(toErased(keys, erasure, batch), stop)) {
+      if (!fresh && +(await readClock(db)) - Number(row.told_at) >= (target.patienceMs ?? 0)) {
         await save(db, row, { told_at: NOW });
-        for (const again of inSlices(rest, target.batchSize)) await target.erase(erasedOf(again), stop);
+        for (const again of inSlices(unverified.slice(index * size), target.batchSize)) {
+          await target.erase(toErased(keys, erasure, again), stop);
+        }
       }
       throw new TargetFailure("It accepted the deletion, but still has some of the data.");
     }
     await save(db, row, { cursor: keyOf(batch.at(-1)) });
   }
   return "verified";
+}
+
+/** What the target can delete by, in the cursor's order. */
+async function itemsFor(db: Db, target: Target, erasure: ErasureRow): Promise<ErasureScope[]> {
+  const items = (await atLength(db, (trx) => listErased(trx, erasure))).filter(target.accepts);
+  const free = items.filter(({ on_hold }) => !on_hold);
+  // A held erasure tells its targets again on release. Any other would be receipted with this left out.
+  if (free.length < items.length && erasure.state !== "held") {
+    throw new TargetFailure("It is not told yet: a legal hold names something that it would delete.");
+  }
+  return free.sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
 }
 
 function keyOf(item?: ErasureScope): string {

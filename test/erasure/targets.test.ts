@@ -7,6 +7,7 @@ import { listen, type Reply, startLangfuse, startPhoenix, startReceiver } from "
 const hooks = {
   told: await startReceiver(),
   held: await startReceiver(),
+  recalled: await startReceiver(),
   paged: await startReceiver("crm", { batch_size: 2 }),
   retried: await startReceiver(),
   waived: await startReceiver(),
@@ -81,6 +82,20 @@ describe("a webhook", () => {
     await o.hold({ subject: "bob" });
     expect((await o.settle(await o.erase({ subject: "bob" }))).state).toBe("held");
     expect(hooks.held.told).toHaveLength(2);
+  });
+
+  test("waits for a hold that was placed before it could be told", async () => {
+    const o = await openOffice(vault, "recalled");
+    const erasure = await o.erase({ subject: "ann" });
+    const hold = await o.hold({ subject: "ann" });
+    expect((await o.settle(erasure)).targets).toMatchObject([{ error: expect.stringMatching(/legal hold/) }]);
+    expect(hooks.recalled.told).toEqual([]);
+
+    await o.release(hold);
+    await vault.advance(600);
+
+    expect((await o.settle(erasure)).state).toBe("completed");
+    expect(hooks.recalled.told).toMatchObject([{ subject: "ann" }]);
   });
 
   test("gets a large erasure in parts, and after a failure and a restart only the rest", async () => {
