@@ -6,6 +6,7 @@ interface Driver {
   tryFSOperation(operation: () => void): void;
   node_ops: {
     mknod(parent: unknown, name: string, mode: number, device: number): unknown;
+    setattr(node: unknown, attributes: { mode?: number }): void;
   };
   stream_ops: { fsync?(stream: { nfd: number }): number };
 }
@@ -18,8 +19,9 @@ export class DurableFS extends NodeFS {
     const { emscriptenOpts } = await super.init(...parameters);
     const amend = (module: unknown): void => {
       const driver = (module as { NODEFS: Driver }).NODEFS;
-      const { mknod } = driver.node_ops;
+      const { mknod, setattr } = driver.node_ops;
       driver.node_ops.mknod = (parent, name, mode, device) => mknod(parent, name, mode & ~OTHERS, device);
+      driver.node_ops.setattr = (node, { mode, ...rest }) => setattr(node, { ...rest, mode: mode && mode & ~OTHERS });
       driver.stream_ops.fsync = (stream) => {
         driver.tryFSOperation(() => fs.fsyncSync(stream.nfd));
         return 0;

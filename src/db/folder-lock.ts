@@ -6,7 +6,7 @@ import { StrongroomError } from "../contract/errors.ts";
 
 export const LOCK_FILE = "strongroom.lock";
 /** Long enough for a process that was just killed to finish dying. */
-const PATIENCE_MS = 2000;
+const PATIENCE_MS = 1000;
 
 /** The kernel holds the lock and frees it when the process ends, however it ends. Returns the way to free it sooner. */
 export async function lockFolder(folder: string): Promise<() => Promise<void>> {

@@ -7,7 +7,8 @@ import { type Answer, refusal, type Transport } from "./s3-transport.ts";
 import { type ByteRange, checkKey } from "./store.ts";
 
 export interface S3Bytes {
-  put(key: string, chunks: readonly Buffer[], signal?: AbortSignal): Promise<void>;
+  /** Returns the id of the version that it wrote. */
+  put(key: string, chunks: readonly Buffer[], signal?: AbortSignal): Promise<string>;
   get(key: string, range?: ByteRange): Promise<Buffer | undefined>;
 }
 
@@ -81,11 +82,12 @@ export function s3Bytes(
   return {
     async put(key, chunks, signal) {
       const checksum = await checksumOf(chunks);
-      const attempt = async (): Promise<void> => {
+      const attempt = async (): Promise<string> => {
         const answer = await send(key, chunks, checksum, signal);
         if (answer.status !== 200) throw refusal(answer);
+        return String(answer.headers["x-amz-version-id"] ?? "null");
       };
-      await persist("write an object", attempt, signal);
+      return persist("write an object", attempt, signal);
     },
     get: (key, range) => persist("read an object", () => fetch(key, range)),
   };

@@ -8,6 +8,7 @@ const LARGEST_ANSWER = 1024 ** 3;
 
 export interface Answer {
   status: number;
+  headers: http.IncomingHttpHeaders;
   body: Buffer;
 }
 
@@ -42,7 +43,7 @@ export function createTransport(secure: boolean): Transport {
         response.on("error", reject).on("end", () => {
           const [first] = parts;
           const body = first?.length === size ? first : Buffer.concat(parts, size);
-          resolve({ status: response.statusCode ?? 0, body });
+          resolve({ status: response.statusCode ?? 0, headers: response.headers, body });
         });
       });
       // Stays attached: a store that refuses early breaks the pipe after it has answered.

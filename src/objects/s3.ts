@@ -18,7 +18,6 @@ interface Version {
   name: string;
   versionId: string;
   isLatest: boolean;
-  isDeleteMarker: boolean;
 }
 
 const BUCKET = /^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/;
@@ -104,12 +103,14 @@ export async function openS3Store({
   );
 
   return {
-    put: (key, chunks) => bytes.put(key, chunks),
+    async put(key, chunks) {
+ await bytes.put(key, chunks);
+},
     get: bytes.get,
     async replace(key, content, signal) {
-      await bytes.put(key, [content], signal);
+      const written = await bytes.put(key, [content], signal);
       await readBack(bytes, key, content);
-      if (await keepsVersions()) await removeVersions(key, superseded, signal);
+      if (await keepsVersions()) await removeVersions(key, (all) => superseded(all, written), signal);
     },
     async delete(key) {
       if (await keepsVersions()) await removeVersions(key, (all) => all);
@@ -135,12 +136,15 @@ export async function openS3Store({
   };
 }
 
-/** Older versions may go only while the listing shows a live one above them. */
-function superseded(versions: Version[]): Version[] {
-  if (!versions.some((version) => version.isLatest && !version.isDeleteMarker)) {
-    throw storeFailure("store_unverified", "does not list the version that it has just accepted");
+/**
+ * The others may go only while the listing shows the written version on top. Their own flags are not asked:
+ * SeaweedFS also calls a version from before versioning the latest.
+ */
+function superseded(versions: Version[], written: string): Version[] {
+  if (!versions.some(({ versionId, isLatest }) => versionId === written && isLatest)) {
+    throw storeFailure("store_unverified", "does not list the version that it has just accepted as the latest");
   }
-  return versions.filter((version) => !version.isLatest);
+  return versions.filter(({ versionId }) => versionId !== written);
 }
 
 function locate(url: string): { base: URL; bucket: string; root: string } {

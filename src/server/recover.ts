@@ -12,7 +12,7 @@ import { finishReplayedErasures } from "../erasure/resume.ts";
 import { endOpenGrants, replayGrant } from "../grants/replay.ts";
 import type { Vault } from "../http/vault.ts";
 import { endAllTokens, replayIdentity } from "../identity/replay.ts";
-import { emptyBucket, hasMarker, isUnused, writeMarker } from "./marker.ts";
+import { emptyBucket, foreignBucket, hasMarker, isUnused, writeMarker } from "./marker.ts";
 import { OPERATOR, type Progress, recordAndSeal } from "./offline.ts";
 import { checkStorage } from "./storage.ts";
 import { type LostUpload, readState } from "./tables.ts";
@@ -61,7 +61,9 @@ export async function recover(vault: Vault, { newBucket, progress }: RecoverOpti
   if (!recovering && (await compareMirror(vault)) === "in_step") {
     return { recovered: false, imported_events: 0, ended_grants: 0, ...(await describeLosses(db)) };
   }
-  if (!marked && !newBucket && (await isUnused(objects))) throw emptyBucket();
+  if (!marked && !(await isUnused(objects))) throw foreignBucket();
+  if (!marked && !newBucket) throw emptyBucket();
+  if (!marked) await writeMarker(objects, id);
 
   const outcome = await vault.locks.tryWith("recover", async () => {
     await sql`update vault_state set recovering = true, recovery = ${newId("rec")}, not_restored = '{}'
@@ -72,8 +74,6 @@ export async function recover(vault: Vault, { newBucket, progress }: RecoverOpti
       replayed += events.length;
       progress?.("events", replayed);
     });
-    // Only now is an unmarked bucket known to be this vault's: its log has verified.
-    if (!marked) await writeMarker(objects, id);
     // An upload that was under way at the backup may have committed since.
     await db.deleteFrom("objects").where("state", "<>", "stored").execute();
     await noteStrays(vault, true);

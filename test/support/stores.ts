@@ -71,10 +71,12 @@ export async function startSeaweed({ encrypt = false } = {}): Promise<S3Server> 
       ...listeners.map((flag, index) => `-${flag}=${ports[index]}`),
       `-s3.encryptVolumeData=${encrypt}`,
     ],
-    // It answers before it has a volume to write to.
+    // For its first 15 s or so it can give volumes to one bucket only, and writes to any other hang.
     async ready() {
-      if (!(await client.bucketExists("ready"))) await client.makeBucket("ready");
-      await client.putObject("ready", "ready", randomBytes(4096));
+      for (const bucket of ["ready-1", "ready-2"]) {
+        if (!(await client.bucketExists(bucket))) await client.makeBucket(bucket);
+        await client.putObject(bucket, "ready", randomBytes(4096));
+      }
     },
   });
   return Object.assign(daemon, account);

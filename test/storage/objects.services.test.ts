@@ -1,0 +1,138 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { type AddressInfo, connect, createServer } from "node:net";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { openS3Store } from "../../src/objects/s3.ts";
+import { unique } from "../support/client.ts";
+import { type S3Server, startGarage, startMinio, startSeaweed } from "../support/programs.ts";
+import { s3Client } from "../support/stores.ts";
+import { keysIn, storeSuite } from "./store-suite.ts";
+
+const MORE_THAN_A_PAGE = 1010;
+
+/** Passes connections on to the server. Each piece of a request goes through `change` first. */
+async function relay(server: S3Server, change: (piece: Buffer) => Buffer) {
+  const proxy = createServer((client) => {
+    const upstream = connect(Number(new URL(server.url).port), "127.0.0.1");
+    client.on("data", (piece) => upstream.write(change(piece))).on("error", () => {});
+    client.on("close", () => upstream.destroy());
+    upstream.on("error", () => client.destroy()).pipe(client);
+  }).listen(0, "127.0.0.1");
+  await once(proxy, "listening");
+  const store = await openS3Store({
+    ...server,
+    url: `http://127.0.0.1:${(proxy.address() as AddressInfo).port}/${unique("b")}`,
+  });
+  onTestFinished(async () => {
+    await store.close();
+    proxy.close();
+  });
+  return store;
+}
+
+describe.each([
+  { name: "MinIO", start: startMinio, versions: true },
+  { name: "SeaweedFS", start: startSeaweed, versions: true },
+  { name: "Garage, as docker-compose.yml configures it", start: startGarage, versions: false },
+])("$name", ({ name, start, versions }) => {
+  let server: S3Server;
+  beforeAll(async () => {
+    server = await start();
+  });
+  afterAll(() => server?.stop());
+  const open = (path: string) => openS3Store({ ...server, url: `${server.url}/${path}` });
+
+  async function versionedBucket(options = {}) {
+    const bucket = unique("b");
+    await s3Client(server).makeBucket(bucket, "us-east-1", options);
+    await s3Client(server).setBucketVersioning(bucket, { Status: "Enabled" });
+    return bucket;
+  }
+  const versionsIn = (bucket: string) =>
+    s3Client(server).listObjects(bucket, "", true, { IncludeVersion: true }).toArray();
+
+  describe("in a new bucket, under a prefix", () =>
+    storeSuite(() => open(`${unique("b")}/some/prefix`), MORE_THAN_A_PAGE));
+
+  test("prefixes of one bucket do not see each other, and may create it together", async () => {
+    const bucket = unique("b");
+    const [one, other] = await Promise.all([open(`${bucket}/one`), open(`${bucket}/one2/`)]);
+    await one.put("key", [Buffer.from("x")]);
+    expect([await keysIn(one), await keysIn(other)]).toEqual([["key"], []]);
+  });
+
+  test.each([1000, 200_000])("%i bytes that are changed on their way are never stored", async (size) => {
+    let flips = 1;
+    const store = await relay(server, (piece) => {
+      const at = piece.indexOf("needle");
+      return at >= 0 && flips-- > 0 ? piece.fill("N", at, at + 1) : piece;
+    });
+    const bytes = Buffer.concat([Buffer.from("needle"), randomBytes(size)]);
+    await store.put("key", [bytes]);
+    expect(flips).toBeLessThan(0);
+    expect((await store.get("key"))?.equals(bytes)).toBe(true);
+    expect(await keysIn(store)).toEqual(["key"]);
+  });
+
+  test("a wrong secret is refused at once, and is not in the message", async () => {
+    const opening = openS3Store({ ...server, url: `${server.url}/${unique("b")}`, secretKey: "wrong-secret" });
+    await expect(opening).rejects.toMatchObject({
+      facts: { reason_code: "store_refused" },
+      message: expect.not.stringContaining("wrong-secret"),
+    });
+  });
+
+  if (versions) {
+    describe("with versions", () => storeSuite(async () => open(await versionedBucket())));
+
+    test("no older version or delete marker is left", async () => {
+      const bucket = unique("b");
+      const store = await open(bucket);
+      await store.put("key", [Buffer.from("from before versioning")]);
+      await s3Client(server).setBucketVersioning(bucket, { Status: "Enabled" });
+      await store.put("key", [Buffer.from("second")]);
+      await s3Client(server).removeObject(bucket, "key");
+      await store.replace("key", Buffer.from("third"));
+      expect(await versionsIn(bucket)).toMatchObject([{ name: "key", size: 5 }]);
+      expect((await store.get("key"))?.toString()).toBe("third");
+      await store.put("key", [Buffer.from("fourth")]);
+      await store.delete("key");
+      expect(await versionsIn(bucket)).toEqual([]);
+    });
+  }
+
+  if (name === "MinIO") {
+    test("under Object Lock, removal fails and says why", async () => {
+      const bucket = await versionedBucket({ ObjectLocking: true });
+      await s3Client(server).setObjectLockConfig(bucket, { mode: "COMPLIANCE", unit: "Days", validity: 1 } as never);
+      const store = await open(bucket);
+      await store.put("key", [randomBytes(100_000)]);
+      const refusal = { code: "unavailable", message: expect.stringContaining("Object Lock") };
+      await expect(store.replace("key", Buffer.alloc(100_000))).rejects.toMatchObject(refusal);
+      await expect(store.delete("key")).rejects.toMatchObject(refusal);
+    });
+
+    test("a store that falls silent is given up on, and the request is sent again", async () => {
+      let silent = false;
+      const store = await relay(server, (piece) => {
+        const passed = silent ? Buffer.alloc(0) : piece;
+        silent = false;
+        return passed;
+      });
+      await store.put("key", [Buffer.from("x")]);
+      silent = true;
+      expect(await keysIn(store)).toEqual(["key"]);
+    });
+  }
+
+  if (name !== "SeaweedFS") {
+    test("what was acknowledged is there after kill -9", async () => {
+      const store = await open(unique("b"));
+      await store.put("key", [Buffer.from("durable")]);
+      await server.kill();
+      await expect(store.get("key")).rejects.toMatchObject({ facts: { reason_code: "store_unreachable" } });
+      await server.restart();
+      expect((await store.get("key"))?.toString()).toBe("durable");
+    });
+  }
+});

@@ -1,0 +1,98 @@
+import { readdirSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { openEmbedded } from "../../src/db/embedded.ts";
+import { backUp } from "../../src/server/backup.ts";
+import { checkVault } from "../../src/server/check.ts";
+import { withVault } from "../../src/server/offline.ts";
+import { recover } from "../../src/server/recover.ts";
+import { restore } from "../../src/server/restore.ts";
+import { newStorage } from "../support/storage.ts";
+import { ok, scratchFolder, startVault, type VaultOptions } from "../support/vault.ts";
+import { snapshot } from "./rewind.ts";
+
+async function populated(options?: VaultOptions) {
+  const vault = await startVault(options);
+  onTestFinished(() => vault.close());
+  const t = await vault.tenant();
+  return { vault, t, writer: await t.service("writer"), privacy: await t.service("privacy") };
+}
+
+test("a database restored under a running server stops it, until it is recovered and restarted", async () => {
+  const { vault, t, writer, privacy } = await populated();
+  const id = await writer.store("secret");
+  const reader = await t.reader();
+  await vault.work();
+  const rewind = await snapshot(vault);
+  ok(await privacy.post("/v1/erasures", { run_id: "run_1", reason: "Asked" }));
+  await vault.work();
+
+  await rewind();
+  await vault.work(/storage.watch/);
+  expect(await reader.read(id)).toMatchObject({ status: 503, body: { reason_code: "database_behind" } });
+  await expect(vault.replica()).rejects.toThrow("strongroom recover");
+  await withVault(vault.env, recover);
+  await vault.work(/storage.watch/);
+  expect(await reader.read(id)).toMatchObject({ status: 503, body: { reason_code: "database_recovered" } });
+  await vault.restart();
+  expect(ok(await privacy.get(`/v1/artifacts/${id}`)).state).toBe("erased");
+});
+
+test("a newer backup that turns up brings back what was kept, but not what was erased meanwhile", async () => {
+  const { vault, writer, privacy } = await populated();
+  await vault.work();
+  const older = await snapshot(vault);
+  const [kept, erased] = [await writer.store("kept"), await writer.store("erased", { run_id: "run_2" })];
+  await vault.work();
+  const newer = await snapshot(vault);
+
+  async function recoverFrom(rewind: () => Promise<void>) {
+    await vault.stop();
+    await rewind();
+    await withVault(vault.env, recover);
+    await vault.restart();
+  }
+  await recoverFrom(older);
+  ok(await privacy.post("/v1/erasures", { run_id: "run_2", reason: "Asked" }));
+  await vault.work();
+  await recoverFrom(newer);
+  await vault.work();
+  const stateOf = async (id: string) => ok(await privacy.get(`/v1/artifacts/${id}`)).state;
+  expect([await stateOf(kept), await stateOf(erased)]).toEqual(["stored", "erased"]);
+  expect((await checkVault(vault.parts)).findings).toEqual([]);
+});
+
+test("a backup taken amid uploads and erasures restores to a vault that checks clean", async () => {
+  const { vault, writer, privacy } = await populated({ background: true });
+  let runs = 0;
+  async function churn() {
+    const run_id = `run_${runs++}`;
+    const artifacts = [run_id, "run_kept"].map((run_id) => ({ run_id, kind: "prompt", text: "content" }));
+    ok(await writer.post("/v1/artifacts/batch", { artifacts }));
+    ok(await privacy.post("/v1/erasures", { run_id: `run_${runs - 10}`, reason: "Asked" }));
+  }
+  while (runs < 30) await churn();
+  const folder = join(scratchFolder(), "backup");
+  let done = false;
+  const backup = withVault(vault.env, (parts) => backUp(parts, folder)).finally(() => {
+    done = true;
+  });
+  while (!done) await churn();
+  expect((await backup).missing).toEqual([]);
+  expect((await checkVault(vault.parts)).findings).toEqual([]);
+
+  const target = await newStorage();
+  onTestFinished(target.remove);
+  const env = { ...target.env, STRONGROOM_ROOT_KEY: vault.env.STRONGROOM_ROOT_KEY };
+  await restore(env, folder);
+  expect((await withVault(env, checkVault)).findings).toEqual([]);
+});
+
+test("a first start of the embedded database that was cut off is begun again, with private files", async () => {
+  const folder = scratchFolder();
+  for (const name of ["strongroom.unfinished", "PG_VERSION"]) writeFileSync(join(folder, name), "");
+  await (await openEmbedded(folder)).close();
+  const names = readdirSync(folder, { recursive: true }) as string[];
+  expect(names).not.toContain("strongroom.unfinished");
+  expect(names.filter((name) => statSync(join(folder, name)).mode & 0o077)).toHaveLength(0);
+});
