@@ -104,8 +104,8 @@ export async function openS3Store({
 
   return {
     async put(key, chunks) {
- await bytes.put(key, chunks);
-},
+      await bytes.put(key, chunks);
+    },
     get: bytes.get,
     async replace(key, content, signal) {
       const written = await bytes.put(key, [content], signal);

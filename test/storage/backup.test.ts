@@ -29,7 +29,8 @@ describe.each(readdirSync(FIXTURES))("the vault that version %s stored", (versio
   let server: Server;
   const url = () => server.url;
   const start = () => startServer(env, { log: createLog("silent"), background: false });
-  const rowOf = (id: string) => server.vault.db.selectFrom("artifacts").selectAll().where("id", "=", id).executeTakeFirstOrThrow();
+  const rowOf = (id: string) =>
+    server.vault.db.selectFrom("artifacts").selectAll().where("id", "=", id).executeTakeFirstOrThrow();
 
   async function signIn() {
     return clientOf(url, ok(await clientOf(url).post("/v1/tokens", { tenant: facts.tenant, ...facts.person })).token);
@@ -74,8 +75,18 @@ describe.each(readdirSync(FIXTURES))("the vault that version %s stored", (versio
 
     const oncall = await signIn();
     const scope = { run_ids: ["run_1", "run_2"], max_sensitivity: "restricted" };
-    ok(await oncall.post("/v1/grants", { role: "security", reason: "A test", incident: "INC-1", emergency: true, duration_seconds: 60, scope }));
-    for (const [id, sha256] of Object.entries(facts.stored)) expect(hash("sha256", (await oncall.read(id)).bytes)).toBe(sha256);
+    ok(
+      await oncall.post("/v1/grants", {
+        role: "security",
+        reason: "A test",
+        incident: "INC-1",
+        emergency: true,
+        duration_seconds: 60,
+        scope,
+      }),
+    );
+    for (const [id, sha256] of Object.entries(facts.stored))
+      expect(hash("sha256", (await oncall.read(id)).bytes)).toBe(sha256);
     expect((await oncall.read(facts.erased)).status).toBe(410);
 
     const writer = clientOf(url, facts.writer_key);
@@ -92,8 +103,12 @@ describe.each(readdirSync(FIXTURES))("the vault that version %s stored", (versio
     expect((await listTables(db)).sort()).toEqual(rows.map(({ name }) => name).sort());
     const folder = scratchFolder();
     await backUp(server.vault, folder);
-    for (const file of readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile())) {
-      expect(readFileSync(join(file.parentPath, file.name), "utf8")).not.toMatch(/compressible|largelarge|user-1|A fixture/);
+    for (const file of readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) =>
+      entry.isFile(),
+    )) {
+      expect(readFileSync(join(file.parentPath, file.name), "utf8")).not.toMatch(
+        /compressible|largelarge|user-1|A fixture/,
+      );
     }
     await expect(backUp(server.vault, folder)).rejects.toThrow("not empty");
   });
@@ -141,7 +156,9 @@ describe.each(readdirSync(FIXTURES))("the vault that version %s stored", (versio
         update artifacts set kind = '${kind}' where id = '${first}';
         update audit_entries set entry = replace(entry, '${from}', '${to}')`;
       await changeRows(change("other", "hold.place", "hold.plaice"), change("prompt", "hold.plaice", "hold.place"));
-      expect(await found()).toEqual(expect.arrayContaining([`artifact ${first}`, expect.stringMatching(/^log acme \d+/)]));
+      expect(await found()).toEqual(
+        expect.arrayContaining([`artifact ${first}`, expect.stringMatching(/^log acme \d+/)]),
+      );
     });
 
     test("a row that the log knows and the database has lost", async () => {
@@ -186,6 +203,8 @@ describe.each(readdirSync(FIXTURES))("the vault that version %s stored", (versio
 
 test("a command makes no vault where there is none", async () => {
   const folder = scratchFolder();
-  await expect(withVault({ STRONGROOM_DATA_DIR: folder, XDG_CONFIG_HOME: folder }, checkVault)).rejects.toThrow("no vault");
+  await expect(withVault({ STRONGROOM_DATA_DIR: folder, XDG_CONFIG_HOME: folder }, checkVault)).rejects.toThrow(
+    "no vault",
+  );
   expect(readdirSync(folder)).toEqual([]);
 });

@@ -104,7 +104,9 @@ describe("after a restore of the database", () => {
   test("what was erased stays erased and fenced, and its neighbour in the pack still opens", async () => {
     const [approver, again] = [await t.person("approver"), await t.person("security")];
     const scope = { run_ids: ["run_1", "run_erased"] };
-    const grant = ok(await again.post("/v1/grants", { role: "security", reason: "A test", duration_seconds: 60, scope }));
+    const grant = ok(
+      await again.post("/v1/grants", { role: "security", reason: "A test", duration_seconds: 60, scope }),
+    );
     ok(await approver.post(`/v1/grants/${grant.id}/approve`));
     expect((await again.read(ids.erased)).status).toBe(410);
     expect((await again.read(ids.kept)).text).toBe("kept");
@@ -123,7 +125,13 @@ describe("after a restore of the database", () => {
 
   test("what was lost is listed, the vault checks clean, and a further recovery changes nothing", async () => {
     const not_restored = { "tenant.create": expect.any(Number), "principal.create": expect.any(Number) };
-    expect(report).toMatchObject({ recovered: true, ended_grants: 1, lost_uploads: 2, not_restored, kept: { objects: 2 } });
+    expect(report).toMatchObject({
+      recovered: true,
+      ended_grants: 1,
+      lost_uploads: 2,
+      not_restored,
+      kept: { objects: 2 },
+    });
     expect(lost[0]).toMatchObject({ artifact_id: ids.late, tenant: t.name, run_id: "run_1", uploader_id: writer.id });
     expect((await checkVault(vault.parts)).findings).toEqual([]);
     expect(await recover(vault.parts)).toMatchObject({ recovered: false, lost_uploads: 2 });
@@ -152,7 +160,10 @@ describe("the sweep", () => {
     await plant("content/notes.txt");
     const before = await content();
     await vault.advance(7 * HOUR);
-    await vault.parts.db.insertInto("objects").values({ id: stalled, kind: "series", state: "writing", size: 10 }).execute();
+    await vault.parts.db
+      .insertInto("objects")
+      .values({ id: stalled, kind: "series", state: "writing", size: 10 })
+      .execute();
     await plant(partKey(stalled, 0));
     await plant(packKey(newId("pak")));
 
