@@ -48,8 +48,8 @@ try {
   // The hold keeps the run readable, however long after its retention the fixture is opened.
   ok(await privacy.post("/v1/holds", { run_id: "run_1", reason: "A fixture" }));
   ok(await privacy.post("/v1/erasures", { subject: "user-2", reason: "A fixture" }));
-  ok(await writer.put("/v1/runs/run_1/manifest", { outcome: "succeeded" }));
-  await (await t.reader()).read(stored[0]!);
+  ok(await writer.put("/v1/runs/run_1/manifest", { outcome: "success" }));
+  await (await t.reader()).read(String(stored[0]));
   const { signal } = new AbortController();
   for (let round = 0; round < 5; round++) for (const job of server.jobs) await job.run(signal);
 
