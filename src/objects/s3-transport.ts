@@ -22,7 +22,7 @@ export interface Transport {
 
 export function createTransport(secure: boolean): Transport {
   const protocol = secure ? https : http;
-  const agent = new protocol.Agent({ keepAlive: true, noDelay: true, maxSockets: 128, timeout: SILENCE_MS });
+  const agent = new protocol.Agent({ keepAlive: true, noDelay: true, timeout: SILENCE_MS });
 
   const request: Transport["request"] = (options, onResponse) => {
     options.agent = agent;

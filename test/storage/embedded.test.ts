@@ -52,6 +52,17 @@ test("upkeep vacuums and checkpoints once there is need", async () => {
   expect(await redo()).not.toBe(before);
 });
 
+test("a commit on a full disk fails, and once there is room the database starts again by itself", async () => {
+  const full = vi.spyOn(fs, "fsyncSync").mockImplementation(() => {
+    throw Object.assign(new Error("full"), { code: "ENOSPC" });
+  });
+  await expect(query("insert into notes values (7)").finally(() => full.mockRestore())).rejects.toMatchObject({
+    code: "unavailable",
+    message: expect.stringContaining("No space left"),
+  });
+  expect(await query("select count(*) from notes where id <= 5")).toEqual([{ count: 5 }]);
+});
+
 test("a folder of other files is left alone", async () => {
   const other = scratchFolder();
   fs.writeFileSync(join(other, "notes.txt"), "mine");

@@ -1,10 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { type AddressInfo, connect, createServer } from "node:net";
+import { join } from "node:path";
+import { pipeline } from "node:stream";
+import { createServer as createTlsServer } from "node:tls";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { openS3Store } from "../../src/objects/s3.ts";
 import { unique } from "../support/client.ts";
-import { type S3Server, startGarage, startMinio, startSeaweed } from "../support/programs.ts";
+import { run } from "../support/daemon.ts";
+import { findProgram, type S3Server, startGarage, startMinio, startSeaweed } from "../support/programs.ts";
 import { s3Client } from "../support/stores.ts";
 import { keysIn, storeSuite } from "./store-suite.ts";
 
@@ -110,6 +115,28 @@ describe.each([
       const refusal = { code: "unavailable", message: expect.stringContaining("Object Lock") };
       await expect(store.replace("key", Buffer.alloc(100_000))).rejects.toMatchObject(refusal);
       await expect(store.delete("key")).rejects.toMatchObject(refusal);
+    });
+
+    test("over TLS, only a trusted certificate is accepted", async () => {
+      const [key, cert] = [join(server.folder, "tls.key"), join(server.folder, "tls.crt")];
+      const request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1".split(" ");
+      await run(await findProgram("core", "openssl"), [...request, "-keyout", key, "-out", cert]);
+      const proxy = createTlsServer({ key: readFileSync(key), cert: readFileSync(cert) }, (client) => {
+        pipeline(client, connect(Number(new URL(server.url).port), "127.0.0.1"), client, () => {});
+      }).listen(0, "127.0.0.1");
+      onTestFinished(() => void proxy.close());
+      await once(proxy, "listening");
+      const url = `https://127.0.0.1:${(proxy.address() as AddressInfo).port}/${unique("b")}`;
+      const settings = { url, accessKey: server.accessKey, secretKey: server.secretKey };
+      await expect(openS3Store(settings)).rejects.toThrow("SELF_SIGNED");
+
+      const script = `
+        import { openS3Store } from "./dist/objects/s3.js";
+        const store = await openS3Store(${JSON.stringify(settings)});
+        await store.replace("key", Buffer.from("over TLS"));
+        process.stdout.write(await store.get("key"));`;
+      const env = { NODE_EXTRA_CA_CERTS: cert };
+      expect((await run(process.execPath, ["--input-type=module", "-e", script], { env })).stdout).toBe("over TLS");
     });
 
     test("a store that falls silent is given up on, and the request is sent again", async () => {
