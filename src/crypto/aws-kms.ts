@@ -57,7 +57,12 @@ export function awsKmsRootKey({ keyId, region, endpoint, credentials }: AwsKmsOp
     wrap: (secret, context) =>
       call("encrypt", async (kms) => (await kms.encrypt({ ...common(context), Plaintext: secret })).CiphertextBlob),
     unwrap: (wrapped, context) =>
-      call("decrypt", async (kms) => (await kms.decrypt({ ...common(context), CiphertextBlob: wrapped })).Plaintext),
+      call("decrypt", async (kms) => {
+        const { KeyId: used, Plaintext } = await kms.decrypt({ ...common(context), CiphertextBlob: wrapped });
+        // Some compatible services ignore the key that was named. An old key would then pass for the new one.
+        if (!keyId.includes("alias/") && !used?.endsWith(keyId)) throw new Error(`it was wrapped by ${used}`);
+        return Plaintext;
+      }),
   };
 }
 
