@@ -1,0 +1,239 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { createAdmission } from "../../src/http/admission.ts";
+import { parseJson } from "../../src/http/body.ts";
+import { type Client, ok, useVault } from "../support/vault.ts";
+import { head, openSocket } from "./socket.ts";
+
+const MIB = 2 ** 20;
+const vault = useVault({
+  env: { STRONGROOM_CLIENT_TIMEOUT_SECONDS: "1" },
+  config: { tenants: { small: { quota_bytes: 1000 }, racing: { quota_bytes: 1000 }, long: { quota_bytes: 2 * MIB } } },
+});
+
+afterEach(() => vi.restoreAllMocks());
+
+/** Stops `performance.now()`, and returns the function that moves it. */
+function stopClock() {
+  let now = Math.ceil(performance.now());
+  vi.spyOn(performance, "now").mockImplementation(() => now);
+  return (ms: number) => {
+    now += ms;
+  };
+}
+
+const batchOf = (...texts: string[]) => ({
+  artifacts: texts.map((text) => ({ run_id: "run_1", kind: "prompt", text })),
+});
+
+// These wait on the sockets' own timers, so they share the seconds that it takes.
+describe.concurrent("a client's pace", () => {
+  async function startUpload(length: number) {
+    const t = await vault.tenant();
+    const { token } = await t.service("writer");
+    const connection = await openSocket(vault.url);
+    const meta = '{"run_id":"run_1","kind":"prompt"}';
+    const headers = { authorization: `Bearer ${token}`, "artifact-meta": meta, "content-length": length };
+    connection.socket.write(head("POST /v1/artifacts", headers));
+    const stored = () => vault.parts.db.selectFrom("artifacts").select("id").where("tenant", "=", t.name).execute();
+    return { ...connection, stored };
+  }
+
+  test("a body that stalls gets 408, and nothing is stored", async () => {
+    const { socket, answer, stored } = await startUpload(100_000);
+    socket.write("x".repeat(50_000));
+    expect(await answer).toMatch(/^HTTP\/1.1 408.*"too_slow"/s);
+    expect(await stored()).toEqual([]);
+  });
+
+  test("so does one that trickles", async () => {
+    const { socket, answer } = await startUpload(100_000);
+    const drip = setInterval(() => socket.write("x"), 200);
+    expect(await answer.finally(() => clearInterval(drip))).toMatch(/^HTTP\/1.1 408/);
+  });
+
+  test("a steady upload may outlast the timeout", async () => {
+    const { socket, answer } = await startUpload(2000);
+    for (let sent = 0; sent < 2000; sent += 100) {
+      socket.write("x".repeat(100));
+      await sleep(100);
+    }
+    expect(await answer).toMatch(/^HTTP\/1.1 201/);
+  });
+
+  test("headers that never end get 408, and a silent connection is closed", async () => {
+    const [slow, silent] = [await openSocket(vault.url), await openSocket(vault.url)];
+    slow.socket.write("GET /healthz HTTP/1.1\r\nx: ");
+    const drip = setInterval(() => slow.socket.write("x"), 100);
+    expect(await slow.answer.finally(() => clearInterval(drip))).toMatch(/^HTTP\/1.1 408.*"too_slow"/s);
+    expect(await silent.answer).not.toMatch(/^HTTP\/1.1 2/);
+  });
+
+  test("time that the server takes is not held against the client", async () => {
+    const t = await vault.tenant();
+    const turns = await Promise.all(Array.from({ length: 8 }, () => vault.parts.admission.turn(`tenant ${t.name}`, 8)));
+    const answer = t.admin.get("/v1/wrapping-keys");
+    await sleep(1500);
+    for (const release of turns) release();
+    expect((await answer).status).toBe(200);
+  });
+});
+
+test("a download that nobody reads is dropped", async () => {
+  const t = await vault.tenant();
+  const [id, reader] = [await (await t.service("writer")).store(randomBytes(16 * MIB)), await t.reader()];
+  const served = vi.spyOn(vault.parts.monitor, "served");
+  const { socket, answer } = await openSocket(vault.url);
+  socket.pause().write(head(`GET /v1/artifacts/${id}/content`, { authorization: `Bearer ${reader.token}` }));
+  await vi.waitFor(() => expect(served).toHaveBeenCalled(), 20_000);
+  socket.resume();
+  expect((await answer).length).toBeLessThan(12 * MIB);
+});
+
+test("what is not HTTP, or has huge headers, gets a problem; a wrong method gets 405", async () => {
+  for (const [request, status] of [
+    ["hello\r\n\r\n", 400],
+    [head("GET /healthz", { x: "x".repeat(132_000) }), 413],
+    [head("DELETE /v1/grants/grant_1"), 405],
+    [head("GET /v1/nothing"), 404],
+  ] as const) {
+    const { socket, answer } = await openSocket(vault.url);
+    socket.write(request);
+    expect(await answer).toMatch(new RegExp(`^HTTP/1.1 ${status}.*application/problem.json.*"status":${status}`, "s"));
+  }
+  expect((await vault.anonymous.put("/v1/grants")).headers.get("allow")).toBe("GET, POST");
+});
+
+describe("JSON", () => {
+  const parse = (text: string) => parseJson(Buffer.from(text), "body");
+
+  test("that nests too deep, or has too many values, gets 413", async () => {
+    const writer = await (await vault.tenant()).service("writer");
+    for (const body of ["[".repeat(MIB), `{"artifacts":[${"{},".repeat(400_000)}{}]}`]) {
+      expect((await writer.request("/v1/artifacts/batch", { method: "POST", body })).status).toBe(413);
+    }
+  });
+
+  test("is measured by its structure, whatever its strings hold", () => {
+    const tricky = fc.string({ unit: fc.constantFrom('"', "\\", "[", "{", "]", ",", "a"), maxLength: 80, size: "max" });
+    const property = fc.property(tricky, fc.integer({ min: 30, max: 34 }), (text, depth) => {
+      let value: unknown = text;
+      for (let level = 0; level < depth; level++) value = level % 2 ? [text, value] : { [text]: value };
+      if (depth <= 32) expect(parse(JSON.stringify(value))).toEqual(value);
+      else expect(() => parse(JSON.stringify(value))).toThrow("nests more than 32 deep");
+    });
+    fc.assert(property, { seed: 32 });
+  });
+});
+
+describe("a quota", () => {
+  test("refuses what does not fit, item by item, until erasure makes room", async () => {
+    const t = await vault.tenant("small");
+    const [writer, privacy] = [await t.service("writer"), await t.person("privacy")];
+    const first = await writer.store("x".repeat(600));
+    expect((await writer.upload("x".repeat(401))).body).toMatchObject({ status: 413, code: "quota_exceeded" });
+    const { results } = ok(await writer.post("/v1/artifacts/batch", batchOf("x".repeat(500), "x".repeat(400))));
+    expect(results).toMatchObject([{ error: { code: "quota_exceeded" } }, { size: 400 }]);
+
+    ok(await privacy.post("/v1/erasures", { artifact_id: first, reason: "Room" }));
+    stopClock()(600_000);
+    expect((await writer.upload("x".repeat(600))).status).toBe(201);
+    expect((await writer.upload("x")).status).toBe(413);
+  });
+
+  test("holds under concurrent uploads", async () => {
+    const writer = await (await vault.tenant("racing")).service("writer");
+    const answers = await Promise.all(Array.from({ length: 30 }, () => writer.upload("x".repeat(100))));
+    expect(answers.filter(({ status }) => status === 201)).toHaveLength(10);
+  });
+
+  test("leaves nothing of a long upload that passes it", async () => {
+    const writer = await (await vault.tenant("long")).service("writer");
+    const keys = async () => {
+      const found = new Set<string>();
+      for await (const { key } of vault.parts.objects.list("content/")) found.add(key);
+      return found;
+    };
+    const before = await keys();
+    expect((await writer.upload(randomBytes(3 * MIB))).body.code).toBe("quota_exceeded");
+    expect(await keys()).toEqual(before);
+  });
+});
+
+describe("sharing a replica", () => {
+  test("a tenant's flood of batches waits its turn, and holds up neither another tenant nor an emergency read", async () => {
+    const [noisy, quiet] = [await vault.tenant(), await vault.tenant()];
+    const [flooder, neighbour] = [await noisy.service("writer"), await quiet.service("writer")];
+    const [id, oncall] = [await flooder.store("evidence"), await noisy.person("security")];
+
+    // The noisy tenant's writes never finish until the end of the test.
+    const { writer } = vault.parts;
+    const { write } = writer;
+    let open = () => {};
+    const opened = new Promise<void>((resolve) => {
+      open = resolve;
+    });
+    let entered = 0;
+    vi.spyOn(writer, "write").mockImplementation(async (tenant, uploads) => {
+      if (tenant === noisy.name && ++entered) await opened;
+      return write(tenant, uploads);
+    });
+    const flood = Array.from({ length: 40 }, () => flooder.post("/v1/artifacts/batch", batchOf("noise")));
+    await vi.waitFor(() => expect(entered).toBe(8), 5000);
+
+    ok(await neighbour.post("/v1/artifacts/batch", batchOf("quiet")));
+    const scope = { run_ids: ["run_1"] };
+    const request = { role: "security", reason: "Outage", incident: "INC-1", emergency: true, duration_seconds: 60 };
+    ok(await oncall.post("/v1/grants", { ...request, scope }));
+    expect((await oncall.read(id)).text).toBe("evidence");
+    expect(entered).toBe(8);
+    open();
+    for (const answer of await Promise.all(flood)) expect(answer.status).toBe(200);
+  });
+
+  test("turns are given in order, and one that comes too late is refused and passed on", async () => {
+    const advance = stopClock();
+    const { turn } = createAdmission(1);
+    const release = await turn("lane", 1);
+    const late = turn("lane", 1);
+    advance(10_001);
+    const order: number[] = [];
+    const rest = [1, 2, 3].map(async (n) => {
+      const done = await turn("lane", 1);
+      order.push(n);
+      done();
+    });
+    release();
+    await expect(late).rejects.toMatchObject({ code: "unavailable" });
+    await Promise.all(rest);
+    expect(order).toEqual([1, 2, 3]);
+  });
+
+  test("a caller's requests in progress are bounded", () => {
+    const { enter } = createAdmission(100_000);
+    const releases = Array.from({ length: 4096 }, () => enter("a"));
+    expect(() => enter("a")).toThrow("4096 requests in progress");
+    enter("b");
+    releases[0]!();
+    enter("a");
+  });
+
+  test("a caller over its rate gets 429, which touches no other caller and no probe", async () => {
+    const t = await vault.tenant();
+    const [hasty, calm] = [await t.person("responder"), await t.person("responder")];
+    await vault.restart({ STRONGROOM_REQUESTS_PER_SECOND: "2" });
+    const advance = stopClock();
+    const statuses = async (client: Client, path = "/v1/grants") =>
+      [await client.get(path), await client.get(path), await client.get(path)].map(({ status }) => status);
+
+    expect(await statuses(hasty)).toEqual([200, 200, 429]);
+    expect((await hasty.get("/v1/grants")).headers.get("retry-after")).toBe("1");
+    expect(await statuses(calm)).toEqual([200, 200, 429]);
+    expect(await statuses(vault.anonymous, `/v1/tenants/${t.name}/jwks`)).toEqual([200, 200, 429]);
+    expect(await statuses(vault.anonymous, "/healthz")).toEqual([200, 200, 200]);
+    advance(500);
+    expect(await statuses(hasty)).toEqual([200, 429, 429]);
+  });
+});
