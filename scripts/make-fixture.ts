@@ -61,7 +61,6 @@ try {
     tenant: t.name,
     person,
     writer_key: writer.token,
-    privacy_key: privacy.token,
     repeated_upload: artifacts[0],
     stored: Object.fromEntries(stored.map((id, index) => [id, sha256[index]])),
     erased: ids[3],

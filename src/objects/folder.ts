@@ -98,11 +98,14 @@ export async function openFolderStore(path: string): Promise<ObjectStore> {
       await readBack(store, key, bytes);
       await removePartials(key).catch(fail);
     },
-    async delete(key) {
-      const file = fileOf(key);
+    async prune(key) {
       await removePartials(key).catch(fail);
-      await rm(file, { force: true }).catch(fail);
-      await orMissing(syncPath(dirname(file))).catch(fail);
+      // A writer may have died between its rename and its sync.
+      await orMissing(syncPath(dirname(fileOf(key)))).catch(fail);
+    },
+    async delete(key) {
+      await rm(fileOf(key), { force: true }).catch(fail);
+      await store.prune(key);
     },
     list: (prefix) => walk(prefix.slice(0, prefix.lastIndexOf("/") + 1), prefix),
     async close() {},

@@ -112,6 +112,11 @@ export async function openS3Store({
       await readBack(bytes, key, content);
       if (await keepsVersions()) await removeVersions(key, (all) => superseded(all, written), signal);
     },
+    async prune(key, signal) {
+      if (!(await keepsVersions())) return;
+      const { versionId } = await persist("find an object", () => client.statObject(bucket, nameOf(key)));
+      await removeVersions(key, (all) => superseded(all, versionId ?? "null"), signal);
+    },
     async delete(key) {
       if (await keepsVersions()) await removeVersions(key, (all) => all);
       else await remove(key);
@@ -137,14 +142,14 @@ export async function openS3Store({
 }
 
 /**
- * The others may go only while the listing shows the written version on top. Their own flags are not asked:
+ * The others may go only while the listing shows the current version on top. Their own flags are not asked:
  * SeaweedFS also calls a version from before versioning the latest.
  */
-function superseded(versions: Version[], written: string): Version[] {
-  if (!versions.some(({ versionId, isLatest }) => versionId === written && isLatest)) {
-    throw storeFailure("store_unverified", "does not list the version that it has just accepted as the latest");
+function superseded(versions: Version[], current: string): Version[] {
+  if (!versions.some(({ versionId, isLatest }) => versionId === current && isLatest)) {
+    throw storeFailure("store_unverified", "does not list the version that it serves as the latest");
   }
-  return versions.filter(({ versionId }) => versionId !== written);
+  return versions.filter(({ versionId }) => versionId !== current);
 }
 
 function locate(url: string): { base: URL; bucket: string; root: string } {

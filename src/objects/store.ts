@@ -19,6 +19,8 @@ export interface ObjectStore {
   get(key: string, range?: ByteRange): Promise<Buffer | undefined>;
   /** Overwrites, reads back, then removes every older version. Nothing more is sent once `signal` aborts. */
   replace(key: string, bytes: Buffer, signal?: AbortSignal): Promise<void>;
+  /** Removes every version but the current one, which it leaves as it is. */
+  prune(key: string, signal?: AbortSignal): Promise<void>;
   /** Removes every version, and verifies that none is left. */
   delete(key: string): Promise<void>;
   /** In any order. */

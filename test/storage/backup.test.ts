@@ -169,36 +169,6 @@ describe.each(readdirSync(FIXTURES))("the vault that version %s stored", (versio
       expect(await found()).toEqual([`artifact ${large}`]);
     });
   });
-
-  test("a restore over a newer log goes through recovery, and brings no erased byte back", async () => {
-    const writer = clientOf(url, facts.writer_key);
-    const artifacts = ["run_4", "run_5"].map((run_id) => ({ run_id, kind: "prompt", text: run_id }));
-    const [kept, erased] = ok(await writer.post("/v1/artifacts/batch", { artifacts })).results;
-    const folder = scratchFolder();
-    await backUp(server.vault, folder);
-    ok(await clientOf(url, facts.privacy_key).post("/v1/erasures", { run_id: "run_5", reason: "Asked" }));
-    for (const job of server.jobs) if (/purge/.test(job.name)) await job.run(new AbortController().signal);
-    const key = packKey((await rowOf(erased.artifact_id)).object_id);
-    const purged = await server.vault.objects.get(key);
-    await server.stop();
-
-    const empty = await newStorage();
-    onTestFinished(empty.remove);
-    if (env.STRONGROOM_DATABASE_URL) {
-      await expect(restore(env, folder)).rejects.toThrow("database is in use");
-      env.STRONGROOM_DATABASE_URL = empty.env.STRONGROOM_DATABASE_URL;
-    } else {
-      rmSync(join(env.STRONGROOM_DATA_DIR!, "db"), { recursive: true });
-      cpSync(join(empty.env.STRONGROOM_DATA_DIR!, "db"), join(env.STRONGROOM_DATA_DIR!, "db"), { recursive: true });
-    }
-    expect(await restore(env, folder)).toMatchObject({ copied_objects: 0, recovery: { recovered: true } });
-    server = await start();
-    expect((await rowOf(kept.artifact_id)).state).toBe("stored");
-    expect(await rowOf(erased.artifact_id)).toMatchObject({ state: "erased", wrapped_key: null });
-    expect(await server.vault.objects.get(key)).toEqual(purged);
-    await server.stop();
-    server = undefined as never;
-  });
 });
 
 test("a command makes no vault where there is none", async () => {

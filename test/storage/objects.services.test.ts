@@ -101,6 +101,9 @@ describe.each([
       expect(await versionsIn(bucket)).toMatchObject([{ name: "key", size: 5 }]);
       expect((await store.get("key"))?.toString()).toBe("third");
       await store.put("key", [Buffer.from("fourth")]);
+      await store.prune("key");
+      expect(await versionsIn(bucket)).toMatchObject([{ name: "key", size: 6 }]);
+      await store.put("key", [Buffer.from("fifth")]);
       await store.delete("key");
       expect(await versionsIn(bucket)).toEqual([]);
     });
@@ -114,6 +117,7 @@ describe.each([
       await store.put("key", [randomBytes(100_000)]);
       const refusal = { code: "unavailable", message: expect.stringContaining("Object Lock") };
       await expect(store.replace("key", Buffer.alloc(100_000))).rejects.toMatchObject(refusal);
+      await expect(store.prune("key")).rejects.toMatchObject(refusal);
       await expect(store.delete("key")).rejects.toMatchObject(refusal);
     });
 

@@ -1,4 +1,4 @@
-import { readdirSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { openEmbedded } from "../../src/db/embedded.ts";
@@ -10,6 +10,7 @@ import { restore } from "../../src/server/restore.ts";
 import { newStorage } from "../support/storage.ts";
 import { ok, scratchFolder, startVault, type VaultOptions } from "../support/vault.ts";
 import { snapshot } from "./rewind.ts";
+import { keysIn } from "./store-suite.ts";
 
 async function populated(options?: VaultOptions) {
   const vault = await startVault(options);
@@ -61,6 +62,38 @@ test("a newer backup that turns up brings back what was kept, but not what was e
   expect([await stateOf(kept), await stateOf(erased)]).toEqual(["stored", "erased"]);
   expect((await checkVault(vault.parts)).findings).toEqual([]);
 });
+
+test.each(["embedded", "servers"])(
+  "a restore over a newer log recovers, and puts no erased byte back (%s)",
+  async (backing) => {
+    const embedded = backing === "embedded";
+    const { vault, writer, privacy } = await populated({ embedded });
+    const artifacts = ["run_1", "run_2"].map((run_id) => ({ run_id, kind: "prompt", text: run_id }));
+    const { results } = ok(await writer.post("/v1/artifacts/batch", { artifacts }));
+    const folder = scratchFolder();
+    await backUp(vault.parts, folder);
+    ok(await privacy.post("/v1/erasures", { run_id: "run_2", reason: "Asked" }));
+    await vault.work();
+    const [key] = (await keysIn(vault.parts.objects, "content/")) as [string];
+    const purged = await vault.parts.objects.get(key);
+    await vault.stop();
+    await expect(restore(vault.env, folder)).rejects.toThrow("database is in use");
+
+    // A server that comes up on an empty database refuses the bucket, and leaves that database fit for the restore.
+    const empty = await newStorage({ embedded });
+    const changes = embedded ? {} : { STRONGROOM_DATABASE_URL: empty.env.STRONGROOM_DATABASE_URL };
+    onTestFinished(() => vault.stop().then(empty.remove));
+    if (embedded) rmSync(join(vault.env.STRONGROOM_DATA_DIR!, "db"), { recursive: true });
+    await expect(vault.restart(changes)).rejects.toMatchObject({ facts: { reason_code: "foreign_bucket" } });
+
+    const report = await restore({ ...vault.env, ...changes }, folder);
+    expect(report).toMatchObject({ copied_objects: 0, recovery: { recovered: true } });
+    await vault.restart(changes);
+    const stateOf = async (index: number) => ok(await privacy.get(`/v1/artifacts/${results[index].artifact_id}`)).state;
+    expect([await stateOf(0), await stateOf(1)]).toEqual(["stored", "erased"]);
+    expect(await vault.parts.objects.get(key)).toEqual(purged);
+  },
+);
 
 test("a backup taken amid uploads and erasures restores to a vault that checks clean", async () => {
   const { vault, writer, privacy } = await populated({ background: true });

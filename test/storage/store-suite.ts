@@ -76,6 +76,12 @@ export function storeSuite(open: () => Promise<ObjectStore>, many = 20) {
     expect((await store.get("replaced"))?.equals(version(4))).toBe(true);
   });
 
+  test("pruning leaves the current bytes", async () => {
+    for (const text of ["old", "new"]) await store.put("pruned", [Buffer.from(text)]);
+    await store.prune("pruned");
+    expect((await store.get("pruned"))?.toString()).toBe("new");
+  });
+
   test("a replacement whose lock is lost writes nothing", async () => {
     await store.put("kept", [Buffer.from("old")]);
     const replacing = store.replace("kept", Buffer.from("new"), AbortSignal.abort());

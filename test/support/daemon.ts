@@ -55,12 +55,16 @@ export interface Recipe {
 
 const STARTUP_MS = 180_000;
 const leftovers = new Set<() => void>();
+const folders = new Set<string>();
 process.on("exit", () => {
-  for (const clear of leftovers) clear();
+  for (const end of leftovers) end();
+  for (const folder of folders) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
 });
 
 export function scratchFolder(name: string): string {
-  return mkdtempSync(join(tmpdir(), `strongroom-${name}-`));
+  const folder = mkdtempSync(join(tmpdir(), `strongroom-${name}-`));
+  folders.add(folder);
+  return folder;
 }
 
 export async function answers(url: string): Promise<void> {
@@ -76,10 +80,7 @@ export async function startDaemon(recipe: Recipe): Promise<Daemon> {
   let child: ChildProcess | undefined;
   let output = "";
   const running = () => child?.pid !== undefined && child.exitCode === null && child.signalCode === null;
-  const clear = () => {
-    child?.kill(signal);
-    rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
-  };
+  const end = () => void child?.kill(signal);
 
   const daemon: Daemon = {
     folder,
@@ -112,11 +113,11 @@ export async function startDaemon(recipe: Recipe): Promise<Daemon> {
     },
     async stop() {
       await daemon.kill();
-      leftovers.delete(clear);
+      leftovers.delete(end);
       await rm(folder, { recursive: true, force: true, maxRetries: 5 });
     },
   };
-  leftovers.add(clear);
+  leftovers.add(end);
   await daemon.restart().catch(async (error) => {
     await daemon.stop();
     throw error;
