@@ -14,6 +14,7 @@ import {
 } from "../contract/erasures.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { Id, pageOf, Slug } from "../contract/fields.ts";
+import { TenantName } from "../contract/identity.ts";
 import { getHold, listHolds, placeHold, releaseHold } from "../erasure/holds.ts";
 import { retryTarget, waiveTarget } from "../erasure/intervene.ts";
 import { getJwks } from "../erasure/receipt.ts";
@@ -110,7 +111,7 @@ export function erasureRoutes(api: Api, vault: Vault): void {
       path: "/v1/tenants/{name}/jwks",
       summary: "Get the public keys that verify a tenant's receipts",
       auth: "open",
-      params: z.object({ name: Id }),
+      params: z.object({ name: TenantName }),
       answer: Jwks,
     },
     ({ params }) => getJwks(vault, params.name),
