@@ -61,10 +61,11 @@ async function purge(deps: ErasureDeps, objectId: string, logged: PurgeRow[], lo
   const ids = awaited.map(({ id }) => id);
   if (ids.length === 0 || ids.some((id) => !logged.some((row) => row.id === id))) return true;
 
-  const firstLook = awaited.some(({ tenant, attempts }) => tenant !== null || attempts > 0);
-  let rewritten = false;
+  // An attempt that failed or was cut off may have sent a PUT too.
+  const mayHaveWritten = awaited.some(({ tenant, attempts }) => tenant !== null || attempts > 0);
+  let lookAgain = false;
   if (survivors.length === 0) await deleteObject(deps, objectId);
-  else rewritten = await zeroDeadBytes(deps, objectId, survivors, { always: firstLook, lost });
+  else lookAgain = (await zeroDeadBytes(deps, objectId, survivors, lost)) || mayHaveWritten;
 
   lost.throwIfAborted();
   await sql`
@@ -72,7 +73,7 @@ async function purge(deps: ErasureDeps, objectId: string, logged: PurgeRow[], lo
     dropped as (delete from purges where id = any (${ids}) and erasure_id is null),
     done as (update purges set done_at = ${NOW}, error = null where id = any (${ids}) and erasure_id is not null)
     insert into purges (object_id, due_at)
-    select ${objectId}, ${NOW} + ${LOOK_AGAIN_AFTER}::interval where ${rewritten}`.execute(db);
+    select ${objectId}, ${NOW} + ${LOOK_AGAIN_AFTER}::interval where ${lookAgain}`.execute(db);
   return true;
 }
 

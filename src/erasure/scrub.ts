@@ -11,13 +11,13 @@ export async function deleteObject({ db, objects }: VerifyDeps, id: string): Pro
 
 /**
  * Overwrites with zeros whatever the survivors do not own. Their offsets stay, so readers and older database backups
- * remain valid. Tells whether it wrote. `always` writes even a clean pack, whose older versions may still be there.
+ * remain valid. Tells whether it wrote.
  */
 export async function zeroDeadBytes(
   deps: VerifyDeps,
   id: string,
   survivors: ArtifactRow[],
-  { always, lost }: { always: boolean; lost: AbortSignal },
+  lost: AbortSignal,
 ): Promise<boolean> {
   const key = packKey(id);
   const pack = (await deps.objects.get(key)) ?? Buffer.alloc(0);
@@ -31,7 +31,8 @@ export async function zeroDeadBytes(
   }
   const clean = Buffer.alloc(pack.length);
   for (const { object_offset: at, stored_length } of survivors) pack.copy(clean, at, at, at + stored_length);
-  if (!always && clean.equals(pack)) return false;
-  await deps.objects.replace(key, clean, lost);
-  return true;
+  const dirty = !clean.equals(pack);
+  // Writing a clean pack again would, under Object Lock, add a locked version at every retry.
+  await (dirty ? deps.objects.replace(key, clean, lost) : deps.objects.prune(key, lost));
+  return dirty;
 }

@@ -29,6 +29,11 @@ test("Object Lock keeps an erasure open with its cause; once lifted, no older ve
 
   const purge = { objects: 2, remaining: 1, error: expect.stringMatching(/Object Lock/) };
   expect(erasure).toMatchObject({ state: "in_progress", purge });
+  const kept = await versionsOf(shared.key);
+  await vault.advance(600);
+  await o.settle(erasure);
+  expect(await versionsOf(shared.key)).toEqual(kept);
+
   await s3.setObjectLegalHold(bucket, shared.key, { status: "OFF", versionId });
   await vault.advance(600);
   expect((await o.settle(erasure)).state).toBe("completed");
