@@ -1,9 +1,8 @@
 import { createHash } from "node:crypto";
-import { urlToHttpOptions } from "node:url";
 import { crc32 } from "node:zlib";
 import { persist } from "./s3-retry.ts";
 import { createSigner, type Header, type S3Credentials } from "./s3-signature.ts";
-import { type Answer, refusal, type Transport } from "./s3-transport.ts";
+import { refusal, type Transport } from "./s3-transport.ts";
 import { type ByteRange, checkKey } from "./store.ts";
 
 export interface S3Bytes {
@@ -38,16 +37,20 @@ export function s3Bytes(
   credentials: S3Credentials,
   remove: (key: string) => Promise<void>,
 ): S3Bytes {
-  const { hostname, port } = urlToHttpOptions(base);
   const sign = createSigner(base.host, credentials);
   const folder = base.pathname;
   let fastest: Promise<Checksum> | undefined;
 
-  function send(key: string, chunks: readonly Buffer[], checksum: Header, signal?: AbortSignal): Promise<Answer> {
+  function send(
+    key: string,
+    chunks: readonly Buffer[],
+    checksum: Header,
+    signal?: AbortSignal,
+  ): ReturnType<Transport["put"]> {
     const path = folder + checkKey(key);
     const headers = sign("PUT", path, checksum);
-    headers["content-length"] = sizeOf(chunks);
-    return transport.exchange({ hostname, port, method: "PUT", path, headers, signal }, chunks);
+    headers["content-length"] = String(sizeOf(chunks));
+    return transport.put(path, headers, chunks, signal);
   }
 
   /** CRC-32 is many times cheaper than MD5, but some stores ignore it. It is used once the store has refused a wrong one. */
@@ -68,7 +71,7 @@ export function s3Bytes(
     const path = folder + checkKey(key);
     const headers = sign("GET", path);
     if (range) headers.range = `bytes=${range.offset}-${range.offset + Math.max(range.length, 1) - 1}`;
-    const answer = await transport.exchange({ hostname, port, method: "GET", path, headers });
+    const answer = await transport.get(path, headers);
     const { status, body } = answer;
     if (status === 206 && range) return body.subarray(0, range.length);
     if (status === 200) return range ? body.subarray(range.offset, range.offset + range.length) : body;
@@ -85,7 +88,7 @@ export function s3Bytes(
       const attempt = async (): Promise<string> => {
         const answer = await send(key, chunks, checksum, signal);
         if (answer.status !== 200) throw refusal(answer);
-        return String(answer.headers["x-amz-version-id"] ?? "null");
+        return answer.version;
       };
       return persist("write an object", attempt, signal);
     },

@@ -7,7 +7,7 @@ export interface S3Credentials {
 }
 
 export type Header = readonly [name: string, value: string];
-export type Signer = (method: string, path: string, checksum?: Header) => Record<string, string | number>;
+export type Signer = (method: string, path: string, checksum?: Header) => Record<string, string>;
 
 const UNSIGNED = "UNSIGNED-PAYLOAD";
 

@@ -31,12 +31,11 @@ export async function openS3Store({
   region = "us-east-1",
 }: S3Settings): Promise<ObjectStore> {
   const { base, bucket, root } = locate(url);
-  const secure = base.protocol === "https:";
-  const transport = createTransport(secure);
+  const transport = createTransport(base);
   const client = new Client({
     endPoint: urlToHttpOptions(base).hostname ?? "",
     port: Number(base.port),
-    useSSL: secure,
+    useSSL: base.protocol === "https:",
     accessKey,
     secretKey,
     region,
@@ -96,8 +95,8 @@ export async function openS3Store({
   }
 
   await persist(`open or create the bucket ${bucket} with this address, region and key`, ensureBucket).catch(
-    (error) => {
-      transport.agent.destroy();
+    async (error) => {
+      await transport.close();
       throw error;
     },
   );
@@ -135,9 +134,7 @@ export async function openS3Store({
         token = page.isTruncated ? page.nextContinuationToken : "";
       } while (token);
     },
-    async close() {
-      transport.agent.destroy();
-    },
+    close: transport.close,
   };
 }
 

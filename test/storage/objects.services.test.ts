@@ -144,15 +144,12 @@ describe.each([
     });
 
     test("a store that falls silent is given up on, and the request is sent again", async () => {
-      let silent = false;
-      const store = await relay(server, (piece) => {
-        const passed = silent ? Buffer.alloc(0) : piece;
-        silent = false;
-        return passed;
-      });
+      let silenced = 0;
+      const store = await relay(server, (piece) => (silenced-- > 0 ? Buffer.alloc(0) : piece));
       await store.put("key", [Buffer.from("x")]);
-      silent = true;
-      expect(await keysIn(store)).toEqual(["key"]);
+      silenced = 2;
+      const [keys, bytes] = await Promise.all([keysIn(store), store.get("key")]);
+      expect([keys, bytes?.toString()]).toEqual([["key"], "x"]);
     });
   }
 
