@@ -1,0 +1,123 @@
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { chownSync, copyFileSync, readFileSync } from "node:fs";
+import { type AddressInfo, connect } from "node:net";
+import { join } from "node:path";
+import { createServer } from "node:tls";
+import pg from "pg";
+import { Agent, fetch } from "undici";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { createLog } from "../../src/server/log.ts";
+import { startServer } from "../../src/server/start.ts";
+import { scratchFolder } from "../support/daemon.ts";
+import { spawnServer } from "../support/process.ts";
+import { findProgram, startPostgres } from "../support/programs.ts";
+import { newStorage } from "../support/storage.ts";
+
+/** A self-signed certificate for localhost, in files that PostgreSQL will take. */
+async function newCertificate() {
+  const folder = scratchFolder("tls");
+  const [cert, key] = [join(folder, "cert.pem"), join(folder, "key.pem")];
+  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=localhost".split(" ");
+  const names = ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"];
+  execFileSync(await findProgram("core", "openssl"), [...request, ...names, "-out", cert, "-keyout", key], {
+    stdio: "ignore",
+  });
+  if (process.getuid?.() === 0) for (const path of [folder, cert, key]) chownSync(path, 65534, 65534);
+  return { cert, key, env: { STRONGROOM_TLS_CERT_FILE: cert, STRONGROOM_TLS_KEY_FILE: key } };
+}
+
+function trusting(cert: string) {
+  const dispatcher = new Agent({ pipelining: 0, connect: { ca: readFileSync(cert) } });
+  return (url: string, init = {}) => fetch(url, { dispatcher, ...init });
+}
+
+let certificate: Awaited<ReturnType<typeof newCertificate>>;
+let postgres: Awaited<ReturnType<typeof startPostgres>>;
+let storage: Awaited<ReturnType<typeof newStorage>>;
+let env: Record<string, string | undefined>;
+const store = createServer();
+
+beforeAll(async () => {
+  certificate = await newCertificate();
+  const { cert, key } = certificate;
+  postgres = await startPostgres(["ssl=on", `ssl_cert_file=${cert}`, `ssl_key_file=${key}`]);
+  storage = await newStorage();
+  const plain = new URL(storage.env.STRONGROOM_S3_URL!);
+  store.setSecureContext({ cert: readFileSync(cert), key: readFileSync(key) });
+  store.on("secureConnection", (socket) => {
+    const upstream = connect(Number(plain.port), plain.hostname).on("error", () => socket.destroy());
+    socket
+      .on("error", () => upstream.destroy())
+      .pipe(upstream)
+      .pipe(socket);
+  });
+  await once(store.listen(0, "127.0.0.1"), "listening");
+  env = {
+    ...storage.env,
+    ...certificate.env,
+    NODE_EXTRA_CA_CERTS: cert,
+    STRONGROOM_DATABASE_URL: `${postgres.url}?sslmode=verify-full&sslrootcert=${cert}`,
+    STRONGROOM_S3_URL: `https://127.0.0.1:${(store.address() as AddressInfo).port}${plain.pathname}`,
+  };
+});
+afterAll(async () => {
+  store.close();
+  await Promise.all([postgres?.stop(), storage?.remove()]);
+});
+
+test("a database or store whose certificate is not trusted stops the start", async () => {
+  const other = (await newCertificate()).cert;
+  const STRONGROOM_DATABASE_URL = `${postgres.url}?sslmode=verify-full&sslrootcert=${other}`;
+  await expect(spawnServer({ ...env, STRONGROOM_DATABASE_URL })).rejects.toThrow(/DATABASE_URL.*certificate/);
+  await expect(spawnServer({ ...env, NODE_EXTRA_CA_CERTS: other })).rejects.toThrow(/object store.*CERT/);
+});
+
+test("serves over TLS from a database and a store over TLS, and is ready only while the database is there", async () => {
+  const server = await spawnServer(env);
+  onTestFinished(async () => void (await server.stop()));
+  const call = trusting(certificate.cert);
+  const headers = { authorization: `Bearer ${env.STRONGROOM_OPERATOR_KEY}` };
+  const created = await call(`${server.url}/v1/tenants`, { method: "POST", headers, body: '{"name":"acme"}' });
+  expect([server.url.slice(0, 6), created.status]).toEqual(["https:", 201]);
+
+  const client = new pg.Client(postgres.url);
+  await client.connect();
+  const { rows } = await client
+    .query(
+      "select distinct ssl from pg_stat_ssl join pg_stat_activity using (pid) where application_name = 'strongroom'",
+    )
+    .finally(() => client.end());
+  expect(rows).toEqual([{ ssl: true }]);
+
+  const statusOf = async (path: string) => (await call(server.url + path, { headers })).status;
+  expect(await statusOf("/readyz")).toBe(200);
+  await postgres.kill();
+  expect([await statusOf("/readyz"), await statusOf("/healthz"), await statusOf("/metrics")]).toEqual([503, 200, 200]);
+  await postgres.restart();
+  await vi.waitFor(async () => expect(await statusOf("/readyz")).toBe(200), { timeout: 20_000, interval: 200 });
+});
+
+test("a renewed certificate is served without a restart, and a half-written one is not", async () => {
+  const [first, renewed] = [await newCertificate(), await newCertificate()];
+  const [callFirst, callRenewed] = [trusting(first.cert), trusting(renewed.cert)];
+  const start = (changes: typeof env) => startServer(changes, { log: createLog("silent") });
+  const own = await newStorage();
+  await expect(start({ ...own.env, ...first.env, STRONGROOM_TLS_KEY_FILE: renewed.key })).rejects.toThrow(
+    "TLS_CERT_FILE",
+  );
+
+  vi.useFakeTimers({ toFake: ["setInterval"] });
+  const server = await start({ ...own.env, ...first.env });
+  onTestFinished(async () => {
+    vi.useRealTimers();
+    await server.stop();
+    await own.remove();
+  });
+  copyFileSync(renewed.cert, first.cert);
+  vi.advanceTimersByTime(60_000);
+  expect((await callFirst(`${server.url}/healthz`)).status).toBe(200);
+  copyFileSync(renewed.key, first.key);
+  vi.advanceTimersByTime(60_000);
+  expect((await callRenewed(`${server.url}/healthz`)).status).toBe(200);
+});
