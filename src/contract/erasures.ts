@@ -100,6 +100,7 @@ export const Erasure = z
     reason: z.string().nullable().describe("Null if the erasure was rebuilt from the log after a restore."),
     follows: Id.nullable().describe("The earlier erasure of this subject, if a late link to a trace caused this one."),
     requested_by: z.string(),
+    requested_by_name: z.string().nullable(),
     requested_at: Time,
     ...counts,
     hold_ids: z.array(Id).describe("Every hold that has delayed it."),
@@ -171,8 +172,10 @@ export const Hold = z
     scope: ErasureScope,
     reason: z.string().nullable().describe("Null if the hold was rebuilt from the log after a restore."),
     placed_by: z.string(),
+    placed_by_name: z.string().nullable(),
     placed_at: Time,
     released_by: z.string().nullable(),
+    released_by_name: z.string().nullable(),
     released_at: Time.nullable(),
     release_reason: z.string().nullable(),
   })

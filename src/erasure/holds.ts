@@ -16,7 +16,11 @@ import { expireWhere } from "./expiry.ts";
 import { findArtifacts } from "./find.ts";
 import { resumeErasures } from "./resume.ts";
 import { fieldsOf, scopeOf } from "./scope.ts";
+import { nameOf } from "./status.ts";
 import { awaitLog, exclusively } from "./transaction.ts";
+
+const NAMES = [nameOf("placed_by"), nameOf("released_by")] as const;
+type NamedHold = HoldRow & Pick<Hold, "placed_by_name" | "released_by_name">;
 
 export async function placeHold(deps: ErasureDeps, caller: Caller, request: HoldRequest): Promise<Hold> {
   const { tenant } = caller;
@@ -72,7 +76,7 @@ export async function getHold(deps: ErasureDeps, caller: Caller, id: string): Pr
 export async function listHolds(deps: ErasureDeps, caller: Caller, page: HoldQuery): Promise<Page<Hold>> {
   const event = await authorize(deps, caller, "erasure.list", { action: "hold.list" });
   const keys = await deps.keyring.of(deps.db, caller.tenant);
-  let query = deps.db.selectFrom("holds").selectAll().where("tenant", "=", caller.tenant);
+  let query = deps.db.selectFrom("holds").selectAll().select(NAMES).where("tenant", "=", caller.tenant);
   if (page.state) query = query.where("released_at", page.state === "active" ? "is" : "is not", null);
   if (page.cursor !== undefined) query = query.where("id", "<", checkCursor(page.cursor, idPattern("hld")));
   const rows = await query
@@ -88,21 +92,23 @@ export async function listHolds(deps: ErasureDeps, caller: Caller, page: HoldQue
   );
 }
 
-function loadHold(db: Db, tenant: string, id: string): Promise<HoldRow> {
-  const query = db.selectFrom("holds").selectAll().where("tenant", "=", tenant).where("id", "=", id);
+function loadHold(db: Db, tenant: string, id: string): Promise<NamedHold> {
+  const query = db.selectFrom("holds").selectAll().select(NAMES).where("tenant", "=", tenant).where("id", "=", id);
   return query.executeTakeFirstOrThrow(() => new StrongroomError("not_found", `There is no hold ${id}.`));
 }
 
-function toHold(keys: TenantKeys, row: HoldRow): Hold {
-  const { id, placed_by, released_by } = row;
+function toHold(keys: TenantKeys, row: NamedHold): Hold {
+  const { id, placed_by, placed_by_name, released_by, released_by_name } = row;
   return {
     id,
     state: row.released_at ? "released" : "active",
     scope: { type: row.scope, id: row.value },
     reason: row.sealed_reason && keys.openText(`${id} reason`, row.sealed_reason),
     placed_by,
+    placed_by_name,
     placed_at: row.placed_at.toISOString(),
     released_by,
+    released_by_name,
     released_at: row.released_at?.toISOString() ?? null,
     release_reason: row.sealed_release_reason && keys.openText(`${id} release`, row.sealed_release_reason),
   };

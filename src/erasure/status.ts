@@ -1,4 +1,4 @@
-import { sql } from "kysely";
+import { type AliasedRawBuilder, sql } from "kysely";
 import { record } from "../audit/record.ts";
 import type { Erasure, ErasureQuery, TargetProgress, TargetResult } from "../contract/erasures.ts";
 import { StrongroomError } from "../contract/errors.ts";
@@ -18,6 +18,14 @@ const UNCONFIGURED = "This target is no longer in the configuration. Put it back
 interface StatusRow extends ErasureRow {
   purge: Erasure["purge"];
   overdue: boolean;
+  requested_by_name: string | null;
+}
+
+/** The name of the principal in that column, since those who erase may not list principals. */
+export function nameOf<Column extends string>(column: Column): AliasedRawBuilder<string | null, `${Column}_name`> {
+  return sql<string | null>`(select name from principals where id = ${sql.ref(column)} collate "C")`.as(
+    `${column}_name`,
+  );
 }
 
 const PROGRESS = [
@@ -28,6 +36,7 @@ const PROGRESS = [
       'error', min(error))
     from purges where erasure_id = erasures.id)`.as("purge"),
   sql<boolean>`completed_at is null and due_at <= ${NOW}`.as("overdue"),
+  nameOf("requested_by"),
 ] as const;
 
 export async function getErasure(deps: ErasureDeps, caller: Caller, id: string): Promise<Erasure> {
@@ -99,6 +108,7 @@ async function presenter(
       reason: row.sealed_reason && keys.openText(`${id} reason`, row.sealed_reason),
       follows,
       requested_by,
+      requested_by_name: row.requested_by_name,
       requested_at: row.requested_at.toISOString(),
       matched,
       held,

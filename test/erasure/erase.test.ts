@@ -183,7 +183,10 @@ describe("who may", () => {
       expect((await caller.post("/v1/holds", { run_id: "run_1", reason: "Mine" })).status).toBe(403);
     }
     const { id } = await o.erase({ run_id: "run_2" });
-    expect((await auditor.get(`/v1/erasures/${id}`)).body.reason).toBe("Asked for");
+    expect((await auditor.get(`/v1/erasures/${id}`)).body).toMatchObject({
+      reason: "Asked for",
+      requested_by_name: o.officer.name,
+    });
     expect((await o.writer.get(`/v1/erasures/${id}`)).status).toBe(403);
   });
 

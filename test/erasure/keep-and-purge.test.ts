@@ -67,7 +67,11 @@ describe("holds", () => {
 
   test("are listed, and released once", async () => {
     const [released, active] = [await o.hold({ run_id: "a" }), await o.hold({ subject: "ann" })];
-    expect(await o.release(released)).toMatchObject({ reason: "In dispute", release_reason: "Settled" });
+    expect(await o.release(released)).toMatchObject({
+      reason: "In dispute",
+      release_reason: "Settled",
+      released_by_name: o.officer.name,
+    });
     expect((await o.officer.post(`/v1/holds/${released}/release`, { reason: "Again" })).status).toBe(409);
     const { items } = ok(await o.officer.get("/v1/holds?state=active"));
     expect(items).toEqual([ok(await o.officer.get(`/v1/holds/${active}`))]);

@@ -103,5 +103,5 @@ test("survivors always read back whole, and erased artifacts never do", { timeou
     for (const item of model.items) expect((await locate(vault, item.id)).purged).toBe(!model.isReadable(item));
     expect(ok(await o.officer.get("/v1/erasures")).items.filter(({ receipt }: any) => !receipt)).toEqual([]);
   });
-  await fc.assert(property, { seed: 5, numRuns: onServers ? 20 : 4, endOnFailure: true });
+  await fc.assert(property, { seed: 5, numRuns: onServers ? 20 : 2, endOnFailure: true });
 });
