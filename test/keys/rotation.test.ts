@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { sql } from "kysely";
 import { describe, expect, test, vi } from "vitest";
+import { localRootKey } from "../../src/crypto/root-key.ts";
+import { openKeyring } from "../../src/keyring/keyring.ts";
 import { type Client, ok, onServers, unique, useVault } from "../support/vault.ts";
 
 const vault = useVault();
@@ -225,7 +227,8 @@ describe("the root key", () => {
     expect((await vault.anonymous.at(peer.url).get("/readyz")).status).toBe(200);
     if (onServers) expect((await vault.anonymous.at(stale.url).get("/readyz")).body.failing).toEqual(["keys"]);
 
-    await expect(vault.restart()).rejects.toThrow("Wrong root key");
+    const old = localRootKey(Buffer.from(previous!, "base64"));
+    await expect(openKeyring(vault.parts.db, [old])).rejects.toThrow("Wrong root key");
     await vault.restart({ STRONGROOM_ROOT_KEY: next });
     expect((await reader.read(before.artifact_id)).text).toBe("the same text");
     expect(ok(await writer.upload("the same text")).hash).toBe(before.hash);

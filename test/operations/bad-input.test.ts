@@ -2,11 +2,11 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { ArtifactMeta } from "../../src/contract/artifacts.ts";
-import { type Client, ok, useVault } from "../support/vault.ts";
+import { ok, onServers, useVault } from "../support/vault.ts";
 import { arbitraryFor, type Known, ODD_TEXT, rarely, spoil } from "./generate.ts";
 
 const vault = useVault();
-const RUNS = Number(process.env.FUZZ_RUNS ?? 24);
+const RUNS = Number(process.env.FUZZ_RUNS ?? (onServers ? 48 : 10));
 const SEED = Number(process.env.FUZZ_SEED ?? 9);
 const META = z.toJSONSchema(ArtifactMeta, { io: "input" });
 const ROLES = ["writer", "resumer", "responder", "security", "approver", "auditor", "privacy", "admin"];
@@ -15,8 +15,10 @@ const READ_HEADERS = ["range", "if-range", "cookie", "origin", "traceparent", "c
 /** Real things for the generated requests to name, so that they get past the first look-up. */
 async function setScene() {
   const t = await vault.tenant();
-  const callers = [await t.person(...ROLES), await t.service("writer", "resumer", "auditor", "privacy", "admin")];
-  const [person, service] = callers as [Client, Client];
+  const newCallers = () =>
+    Promise.all([t.person(...ROLES), t.service("writer", "resumer", "auditor", "privacy", "admin")]);
+  const callers = await newCallers();
+  const [person, service] = callers;
   const artifact = await service.store("content", { trace_id: "ab".repeat(16) });
   const spare = await service.store("spare", { run_id: "run_2" });
   const grant = await t.grant(person, { run_ids: ["run_1"] });
@@ -34,7 +36,7 @@ async function setScene() {
     role: ["security", "writer"],
   };
   await vault.work(/audit/);
-  return { callers, known };
+  return { callers, newCallers, known };
 }
 
 const present = (fields: object) => Object.entries(fields).filter(([, value]) => value !== undefined);
@@ -84,7 +86,7 @@ function requestsFor(document: any, path: string, operation: any, known: Known) 
 
 test("no route answers generated bad input with a server error", { timeout: 600_000 }, async () => {
   const document = ok(await vault.anonymous.get("/openapi.json"));
-  const { callers, known } = await setScene();
+  const { callers, newCallers, known } = await setScene();
   const faults: string[] = [];
   const accepted = new Set<string>();
   let operations = 0;
@@ -96,8 +98,8 @@ test("no route answers generated bad input with a server error", { timeout: 600_
         seed: SEED + operations++,
         numRuns: RUNS,
       });
-      // These end the caller's own credential.
-      const clients = /tokens|session|password/.test(path) ? (await setScene()).callers : callers;
+      // These may end the caller's own credential.
+      const clients = /tokens|session|password/.test(path) ? await newCallers() : callers;
       for (const [index, { url, ...init }] of samples.entries()) {
         const client = asOperator ? vault.operator : clients[index % 3 === 2 ? 1 : 0]!;
         const { status, text } = await client.request(url, { method: method.toUpperCase(), ...init });

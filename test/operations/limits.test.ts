@@ -9,7 +9,7 @@ import { head, openSocket } from "./socket.ts";
 
 const MIB = 2 ** 20;
 const vault = useVault({
-  env: { STRONGROOM_CLIENT_TIMEOUT_SECONDS: "1" },
+  env: { STRONGROOM_CLIENT_TIMEOUT_SECONDS: "1", STRONGROOM_REQUESTS_PER_SECOND: "50" },
   config: { tenants: { small: { quota_bytes: 1000 }, racing: { quota_bytes: 1000 }, long: { quota_bytes: 2 * MIB } } },
 });
 
@@ -71,6 +71,24 @@ describe.concurrent("a client's pace", () => {
     expect(await silent.answer).not.toMatch(/^HTTP\/1.1 2/);
   });
 
+  test("a request that is held open does not outlive its caller's rights", async () => {
+    const t = await vault.tenant();
+    const leaver = await t.service("admin");
+    const body = '{"name":"left-behind","type":"service","roles":["admin"]}';
+    const { socket, answer } = await openSocket(vault.url);
+    const headers = { authorization: `Bearer ${leaver.token}`, "content-length": 1200 + body.length };
+    socket.write(head("POST /v1/principals", headers));
+    let disabled: Promise<unknown> | undefined;
+    for (let step = 0; step < 12; step++) {
+      socket.write(" ".repeat(100));
+      await sleep(100);
+      if (step === 5) disabled = t.admin.patch(`/v1/principals/${leaver.id}`, { disabled: true });
+    }
+    await disabled;
+    socket.write(body);
+    expect(await answer).toMatch(/^HTTP\/1.1 401/);
+  });
+
   test("time that the server takes is not held against the client", async () => {
     const t = await vault.tenant();
     const turns = await Promise.all(Array.from({ length: 8 }, () => vault.parts.admission.turn(`tenant ${t.name}`, 8)));
@@ -114,6 +132,10 @@ describe("JSON", () => {
     for (const body of ["[".repeat(MIB), `{"artifacts":[${"{},".repeat(400_000)}{}]}`]) {
       expect((await writer.request("/v1/artifacts/batch", { method: "POST", body })).status).toBe(413);
     }
+  });
+
+  test("is small if its sender is unknown", async () => {
+    expect((await vault.anonymous.post("/v1/tokens", { password: "x".repeat(17_000) })).status).toBe(413);
   });
 
   test("is measured by its structure, whatever its strings hold", () => {
@@ -222,18 +244,21 @@ describe("sharing a replica", () => {
 
   test("a caller over its rate gets 429, which touches no other caller and no probe", async () => {
     const t = await vault.tenant();
-    const [hasty, calm] = [await t.person("responder"), await t.person("responder")];
-    await vault.restart({ STRONGROOM_REQUESTS_PER_SECOND: "2" });
+    const [hasty, calm] = [await t.service("admin"), t.admin];
     const advance = stopClock();
-    const statuses = async (client: Client, path = "/v1/grants") =>
-      [await client.get(path), await client.get(path), await client.get(path)].map(({ status }) => status);
+    advance(1000);
+    async function admitted(client: Client, path: string) {
+      const answers = await Promise.all(Array.from({ length: 52 }, () => client.get(path)));
+      const refused = answers.filter(({ status }) => status === 429);
+      for (const { headers } of refused) expect(headers.get("retry-after")).toBe("1");
+      return answers.length - refused.length;
+    }
 
-    expect(await statuses(hasty)).toEqual([200, 200, 429]);
-    expect((await hasty.get("/v1/grants")).headers.get("retry-after")).toBe("1");
-    expect(await statuses(calm)).toEqual([200, 200, 429]);
-    expect(await statuses(vault.anonymous, `/v1/tenants/${t.name}/jwks`)).toEqual([200, 200, 429]);
-    expect(await statuses(vault.anonymous, "/healthz")).toEqual([200, 200, 200]);
-    advance(500);
-    expect(await statuses(hasty)).toEqual([200, 429, 429]);
+    expect(await admitted(hasty, "/v1/wrapping-keys")).toBe(50);
+    ok(await calm.get("/v1/wrapping-keys"));
+    expect(await admitted(vault.anonymous, `/v1/tenants/${t.name}/jwks`)).toBe(50);
+    expect(await admitted(vault.anonymous, "/healthz")).toBe(52);
+    advance(100);
+    expect(await admitted(hasty, "/v1/wrapping-keys")).toBe(5);
   });
 });

@@ -1,0 +1,104 @@
+// What every request passes through, in order: authentication, limits, validation, its turn, its route, the monitor.
+import type { IncomingMessage } from "node:http";
+import type { Actor } from "../audit/record.ts";
+import type { Reservation } from "../content/budget.ts";
+import type { ErrorCode } from "../contract/errors.ts";
+import { KIB, MIB } from "../contract/limits.ts";
+import { parse } from "../contract/parse.ts";
+import { toFailure } from "../db/failures.ts";
+import { authenticate, authenticateOperator, authenticateRecent } from "../identity/authenticate.ts";
+import { networkOf } from "../identity/throttle.ts";
+import type { Release } from "./admission.ts";
+import type { Auth, Call, RequestContext, Route } from "./api.ts";
+import { bodyOf, collect, parseJson, refuseEncoding } from "./body.ts";
+import { tokenOf } from "./credentials.ts";
+import { originOf } from "./origin.ts";
+import { failureResponse, json } from "./respond.ts";
+import type { Vault } from "./vault.ts";
+
+const MAX_JSON_BYTES = MIB;
+const SMALL_JSON_BYTES = 16 * KIB;
+/** One tenant's calls keep half of the database's connections busy at most, and one caller's half of those. */
+const TURNS_PER_TENANT = 8;
+const TURNS_PER_CALLER = 4;
+const CHECK_LASTS_MS = 1000;
+
+const AUTHENTICATE = {
+  caller: authenticate,
+  recent: authenticateRecent,
+  operator: authenticateOperator,
+  open: () => undefined,
+};
+
+export type AnyRoute = Route<Auth, unknown, unknown, unknown, unknown>;
+export type AnyHandle = (call: Call<Auth, unknown, unknown, unknown>) => unknown;
+
+export function handlerOf(vault: Vault, route: AnyRoute, handle: AnyHandle): (c: RequestContext) => Promise<Response> {
+  const { auth = "caller", status = 200, token = (c) => tokenOf(c, vault), failure = failureResponse } = route;
+  const method = route.method.toUpperCase();
+  // Routes that stream go at their client's pace, so they hold no turn unless they ask for one.
+  const takesTurns = auth === "caller" && !route.consumes && !route.produces;
+  const { admission, monitor, log } = vault;
+
+  return async (c) => {
+    const { incoming, outgoing } = c.env;
+    const startedAt = performance.now();
+    const origin = originOf(incoming, vault.trustedProxies);
+    const held: Release[] = [];
+    const wait = async (lane: string, most: number): Promise<void> => void held.push(await admission.turn(lane, most));
+    let caller: Actor | undefined;
+    let response: Response;
+    let code: ErrorCode | undefined;
+    try {
+      if (vault.refusal && !route.probe) throw vault.refusal;
+      const credential = auth === "open" ? undefined : token(c);
+      caller = await AUTHENTICATE[auth](vault, credential, origin);
+      if (!route.probe) held.push(admission.enter(caller?.id ?? networkOf(origin.address)));
+      const params = route.params && parse(route.params, c.req.param(), "path");
+      const query = route.query && parse(route.query, c.req.query(), "query");
+      const body = route.body && parse(route.body, await jsonBody(vault, incoming, caller, held), "body");
+      if (takesTurns && caller) {
+        await wait(`caller ${caller.id}`, TURNS_PER_CALLER);
+        await wait(`tenant ${caller.tenant}`, TURNS_PER_TENANT);
+        // Or a request could be held open, and finished after its caller has lost the right to make it.
+        if (performance.now() - startedAt > CHECK_LASTS_MS) caller = await authenticate(vault, credential, origin);
+      }
+      const turn = (most: number): Promise<void> => wait(`${route.path} ${caller?.tenant}`, most);
+      const answer = await handle({ caller, params, query, body, origin, c, turn });
+      response = answer instanceof Response ? answer : json(answer, status, origin);
+    } catch (error) {
+      code = toFailure(error).code;
+      response = failure(error, { c, origin, log });
+    } finally {
+      for (const release of held) release();
+    }
+    if (!route.probe) {
+      const status = outgoing.headersSent ? outgoing.statusCode : response.status;
+      monitor.served({ method, route: route.path, origin, startedAt, status, failure: code, tenant: caller?.tenant });
+    }
+    return response;
+  };
+}
+
+/** Read as JSON whatever the Content-Type, since `curl -d` labels it a form. */
+async function jsonBody(
+  vault: Vault,
+  incoming: IncomingMessage,
+  caller: Actor | undefined,
+  held: Release[],
+): Promise<unknown> {
+  refuseEncoding(incoming);
+  let room: Reservation | undefined;
+  let size = 0;
+  // A large body counts among the bytes in flight. A small one, such as an emergency request, never waits for uploads.
+  const bytes = await collect(bodyOf(incoming, caller ? MAX_JSON_BYTES : SMALL_JSON_BYTES), (length) => {
+    size += length;
+    if (!caller || size <= SMALL_JSON_BYTES) return undefined;
+    if (!room) {
+      room = vault.writer.budget.open(caller.tenant);
+      held.push(room.close);
+    }
+    return room.grow(length);
+  });
+  return bytes.length === 0 ? {} : parseJson(bytes, "body");
+}
