@@ -29,6 +29,7 @@ const PAGE_ROWS = 5000;
 const STEP_ARTIFACTS = 1000;
 const STEP_BYTES = 16 * MIB;
 const PACKS_AHEAD = 8;
+const GONE = ["erased", "expired"];
 
 type Place = Pick<ArtifactRow, "id" | "size" | "object_id" | "object_offset" | "stored_length">;
 
@@ -36,7 +37,7 @@ type Place = Pick<ArtifactRow, "id" | "size" | "object_id" | "object_offset" | "
 export async function readMany(deps: ReadDeps, caller: Caller, selection: Selection): Promise<Reading> {
   const { covered, omitted } = await survey(deps, caller, selection);
   if (covered.length === 0) {
-    const refused = omitted.find(({ reason_code }) => !["erased", "expired"].includes(reason_code)) ?? omitted[0];
+    const refused = omitted.find(({ reason_code }) => !GONE.includes(reason_code)) ?? omitted[0];
     if (!refused) throw new StrongroomError("not_found", "Nothing is stored for this run or trace.");
     await deps.gate({ caller, ids: [refused.artifact_id] }).catch((error) => {
       throw widen(error, selection);
@@ -46,8 +47,15 @@ export async function readMany(deps: ReadDeps, caller: Caller, selection: Select
   const watch = createWatch(deps.gate);
   async function* artifacts(): AsyncGenerator<Released> {
     const fetchPacked = packReader(deps, covered);
-    for (const ids of steps(covered)) {
-      for (const pass of await watch.pass({ caller, ids })) yield release(deps, pass, watch, fetchPacked);
+    try {
+      for (const ids of steps(covered)) {
+        for (const pass of await watch.pass({ caller, ids })) yield release(deps, pass, watch, fetchPacked);
+      }
+    } catch (error) {
+      // One artifact's 410 would say that all of them are gone.
+      if (!(error instanceof StrongroomError && GONE.includes(error.code))) throw error;
+      const message = "An artifact was erased or expired while this was read. Try again for the rest.";
+      throw new StrongroomError("unavailable", message, { reason_code: "changed" });
     }
   }
   return { artifacts: artifacts(), omitted, size: covered.reduce((sum, place) => sum + place.size, 0), watch };

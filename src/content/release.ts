@@ -24,20 +24,39 @@ export interface Released {
   content: Buffer | AsyncIterable<Buffer[]>;
 }
 
+type FetchPacked = (row: ArtifactRow) => Promise<Buffer>;
+
 /** The one function that releases plaintext. It needs a pass, so the read is already in the log. */
-export async function release(
+export async function release(deps: ReadDeps, pass: Pass, watch: Watch, fetchPacked?: FetchPacked): Promise<Released> {
+  try {
+    return await open(deps, pass, watch, fetchPacked);
+  } catch (error) {
+    if (!isDamage(error)) throw error;
+    // A purge or a rewrap since the check looks like damage, as does one bad answer from the store.
+    return open(deps, await watch.refresh(pass), watch);
+  }
+}
+
+async function open(
   deps: ReadDeps,
-  { row, range }: Pass,
+  pass: Pass,
   watch: Watch,
-  fetchPacked: (row: ArtifactRow) => Promise<Buffer> = (packed) =>
+  fetchPacked: FetchPacked = (packed) =>
     getStored(deps.objects, packKey(packed.object_id), packed.object_offset, packed.stored_length),
 ): Promise<Released> {
+  const { row, range } = pass;
   const secret = await unwrapSecret(deps.db, deps.keyring, row);
   const [first, last] = range ?? [0, row.size - 1];
   async function* series(): AsyncGenerator<Buffer[]> {
-    for await (const chunks of openSeries(deps.objects, row, secret, [first, last])) {
-      watch.check();
-      yield chunks;
+    try {
+      for await (const chunks of openSeries(deps.objects, row, secret, [first, last])) {
+        watch.check();
+        yield chunks;
+      }
+    } catch (error) {
+      // If a purge took the parts, this throws that it is erased.
+      if (isDamage(error)) await watch.refresh(pass);
+      throw error;
     }
   }
   const content = isPack(row.object_id)
@@ -47,6 +66,10 @@ export async function release(
   return { artifact: toArtifact(row), sha256: secret.sha256, range, content };
 }
 
+function isDamage(error: unknown): boolean {
+  return error instanceof StrongroomError && error.code === "damaged";
+}
+
 /** The caller closes the watch when the last byte has left. */
 export async function readArtifact(
   deps: ReadDeps,
@@ -54,15 +77,12 @@ export async function readArtifact(
   id: string,
   options: Pick<Ask, "range" | "head"> = {},
 ): Promise<Released & { watch: Watch }> {
-  const ask = { caller, ids: [id], ...options };
   const watch = createWatch(deps.gate);
-  const passes = await watch.pass(ask);
+  const passes = await watch.pass({ caller, ids: [id], ...options });
   try {
     return { ...(await release(deps, passes[0] as Pass, watch)), watch };
   } catch (error) {
     watch.close();
-    // An erasure may have zeroed the bytes since the check: then the answer is that, not damage.
-    if (error instanceof StrongroomError && error.code === "damaged") await deps.gate({ ...ask, earlier: passes });
     throw error;
   }
 }

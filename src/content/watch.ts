@@ -9,6 +9,8 @@ const LEASE_MS = 1900;
 export interface Watch {
   /** Passes the gate, and from then on keeps checking these artifacts in place of the earlier ones. */
   pass(ask: Ask): Promise<Pass[]>;
+  /** Passes the gate again for one of them, and gives its row as it is now. */
+  refresh(pass: Pass): Promise<Pass>;
   /** Throws once access has ended. */
   check(): void;
   onEnd(listener: () => void): void;
@@ -57,6 +59,10 @@ export function createWatch(gate: Gate): Watch {
       const passes = await gate(ask);
       renew(ask, passes, now);
       return passes;
+    },
+    async refresh(pass) {
+      const [fresh] = await gate({ ...(current?.ask as Ask), ids: [pass.row.id], earlier: [pass] });
+      return fresh as Pass;
     },
     check() {
       if (failure) throw failure;

@@ -151,6 +151,50 @@ describe("damage gives an error, never wrong bytes", () => {
   });
 });
 
+describe("a read that is overtaken is not told of damage", () => {
+  /** Does something between the next read's check and its first fetch of content. */
+  function beforeNextFetch(interfere: (key: string) => Promise<Buffer | undefined>) {
+    const { objects } = vault.parts;
+    const get = vi.spyOn(objects, "get").mockImplementationOnce(async (key, range) => {
+      get.mockRestore();
+      return (await interfere(key)) ?? objects.get(key, range);
+    });
+  }
+
+  async function eraseMeanwhile(tenant: Awaited<ReturnType<typeof vault.tenant>>, artifact_id: string) {
+    const officer = await tenant.person("privacy");
+    beforeNextFetch(async () => {
+      ok(await officer.post("/v1/erasures", { artifact_id, reason: "A test" }));
+      await vault.work();
+      return undefined;
+    });
+  }
+
+  test.each([10, MIB + 1])("an artifact of %i bytes that is purged meanwhile is erased", async (size) => {
+    const { tenant, writer, reader } = await setUp();
+    const id = await writer.store(randomBytes(size));
+    await eraseMeanwhile(tenant, id);
+    expect((await reader.read(id)).body.code).toBe("erased");
+  });
+
+  test("an export that loses one artifact is to be tried again, and then has the rest", async () => {
+    const { tenant, writer, reader } = await setUp();
+    await eraseMeanwhile(tenant, await writer.store("erased"));
+    await writer.store("kept");
+    expect((await reader.get("/v1/runs/run_1/export")).body).toMatchObject({ status: 503, reason_code: "changed" });
+    expect(String(await untar((await reader.get("/v1/runs/run_1/export")).bytes)[0]!.bytes)).toBe("kept");
+  });
+
+  test("one bad answer from the store is fetched again, under the same event", async () => {
+    const { tenant, writer, reader } = await setUp();
+    const id = await writer.store("intact");
+    beforeNextFetch(async (key) => (await vault.parts.objects.get(key))!.reverse());
+    expect((await reader.read(id)).text).toBe("intact");
+    const auditor = await tenant.person("auditor");
+    expect(ok(await auditor.get("/v1/audit/events?action=artifact.read")).items).toHaveLength(1);
+  });
+});
+
 describe("a run's export", () => {
   test("holds what the grants cover, in order, and reads each pack once", async () => {
     const { tenant, writer } = await setUp();

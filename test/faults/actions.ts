@@ -100,7 +100,7 @@ export function createActions(caller: Caller, ledger: Ledger, { expect }: Findin
       const known = new Map(run.uploads.flatMap((upload) => (upload.id ? [[upload.id, upload]] : [])));
       const received = new Set<string>();
       const call = { token: run.tenant.tokens.reader, path: `/v1/runs/${run.id}/export` };
-      await caller.send(call, [200, 404, 410], (reply) => {
+      const { status } = await caller.send(call, [200, 404, 410], (reply) => {
         received.clear();
         for (const entry of reply.status === 200 ? entriesOf(reply.bytes) : []) {
           received.add(entry.id);
@@ -109,7 +109,7 @@ export function createActions(caller: Caller, ledger: Ledger, { expect }: Findin
         }
       });
       for (const [id, upload] of known) {
-        if (!mayBeErased(upload)) expect("none lost", received.has(id), `${id} is not in the export of ${run.id}`);
+        if (!mayBeErased(upload)) expect("none lost", received.has(id), `${run.id}'s export (${status}) lacks ${id}`);
       }
     },
 
