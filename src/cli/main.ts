@@ -1,18 +1,12 @@
 #!/usr/bin/env node
-import { Command } from "commander";
-import { StrongroomError } from "../contract/errors.ts";
-import { VERSION } from "../contract/version.ts";
+import { EXIT } from "./failure.ts";
+import { run } from "./program.ts";
 
-const program = new Command("strongroom").version(VERSION);
-program
-  .command("serve")
-  .description("run the vault")
-  .action(async () => (await import("../server/start.ts")).serve(process.env));
-
-try {
-  await program.parseAsync();
-} catch (error) {
-  if (!(error instanceof StrongroomError)) throw error;
-  process.stderr.write(`strongroom: ${error.message}\n`);
-  process.exitCode = 1;
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    // As after SIGPIPE, which Node ignores: `strongroom … | head` ends at once, and quietly.
+    if (error.code === "EPIPE") process.exit(EXIT.closedPipe);
+  });
 }
+
+process.exitCode = await run(process.argv.slice(2), process);

@@ -1,0 +1,97 @@
+import { type Command, Option } from "@commander-js/extra-typings";
+import { StrongroomError } from "../contract/errors.ts";
+import { filterOf, withFilters } from "./audit-filters.ts";
+import type { Cli } from "./cli.ts";
+import { connect } from "./connect.ts";
+import { deliver, deliverText, isStdout } from "./deliver.ts";
+import { usage } from "./failure.ts";
+import { saveFile } from "./files.ts";
+import { shellWord, showTime, toJson } from "./format.ts";
+import { examples, pastTime } from "./options.ts";
+import { remark, show } from "./terminal.ts";
+
+export function evidenceCommands(audit: Command, cli: Cli): void {
+  withFilters(audit.command("export"))
+    .description("download the log; a whole one comes with the checkpoint that verifies it")
+    .option("-o, --output <file>", "write a file, instead of standard output")
+    .option("--checkpoint <file>", "where to save the checkpoint; by default FILE.checkpoint")
+    .addOption(
+      new Option("--format <format>", "what to write")
+        .choices(["ndjson", "ocsf", "csv"] as const)
+        .default("ndjson" as const),
+    )
+    .addHelpText(
+      "after",
+      examples(
+        "audit export -o log.ndjson",
+        "audit export --format csv --since 30d --action artifact.read -o reads.csv",
+      ),
+    )
+    .action(async ({ output, checkpoint, format, ...filters }) => {
+      const isWhole = format === "ndjson" && Object.keys(filters).length === 0;
+      if (checkpoint && !isWhole)
+        throw usage("A checkpoint verifies only the whole log: leave out --format and the filters.");
+      const beside = checkpoint ?? (isWhole && !isStdout(output) ? `${output}.checkpoint` : undefined);
+      const { audit } = await connect(cli);
+      const query = { ...(await filterOf(filters)), format };
+      if (!beside) return deliver(cli, output, (options) => audit.export(query, options));
+
+      const { parseCheckpoint } = await import("../proofs/checkpoint.ts");
+      await saveFile(beside, async () => {
+        const signed = await audit.checkpoint();
+        await deliver(cli, output, (options) => audit.export({ size: parseCheckpoint(signed)?.size }, options));
+        return [signed];
+      });
+      const command = `strongroom audit verify --key KEY --checkpoint ${shellWord(beside)} ${shellWord(output ?? "-")}`;
+      remark(cli, "Verify it offline, with the key from `strongroom audit key`:", `  ${command}`);
+    });
+
+  audit
+    .command("bundle")
+    .description("download the events of one grant or run, with proofs that verify without the rest")
+    .option("--grant <id>", "a grant")
+    .option("--run <id>", "a run")
+    .option("--since <time>", "a time, or a duration ago", pastTime)
+    .option("--until <time>", "a time, or a duration ago", pastTime)
+    .option("-o, --output <file>", "write a file, instead of standard output")
+    .addHelpText("after", examples("audit bundle --grant grt_01j… -o evidence.json"))
+    .action(async ({ grant, run, output, ...period }) => {
+      if ((grant === undefined) === (run === undefined)) throw usage("Name exactly one of --grant and --run.");
+      const { audit } = await connect(cli);
+      await deliverText(cli, output, async () =>
+        toJson(await audit.bundle({ grant_id: grant, run_id: run, ...period })),
+      );
+    });
+
+  for (const [name, description] of [
+    ["key", "print the key that verifies the log; keep a copy"],
+    ["checkpoint", "print the latest signed checkpoint; keep a copy"],
+  ] as const) {
+    audit
+      .command(name)
+      .description(description)
+      .option("-o, --output <file>", "write a file, instead of standard output")
+      .addHelpText("after", examples(`audit ${name} -o log.${name}`))
+      .action(async ({ output }) => {
+        const text = await (await connect(cli)).audit[name]();
+        await deliverText(cli, output, async () => (cli.json && isStdout(output) ? toJson({ [name]: text }) : text));
+      });
+  }
+
+  audit
+    .command("status")
+    .description("show whether the log is sealed, and agrees with the bucket's copy")
+    .addHelpText("after", examples("audit status"))
+    .action(async () => {
+      const status = await (await connect(cli)).audit.status();
+      await show(cli, status, undefined, [
+        ["State", status.state],
+        ["Sealed", status.size],
+        ["Waiting", status.waiting],
+        ["Last sealed", showTime(status.sealed_at)],
+        ["Key", status.key],
+      ]);
+      if (status.state === "verified") return;
+      throw new StrongroomError(status.state === "diverged" ? "damaged" : "unavailable", status.detail);
+    });
+}

@@ -1,0 +1,18 @@
+import type { Readable, Writable } from "node:stream";
+
+export type Output = Writable & { isTTY?: boolean; columns?: number };
+
+/** All that a command takes from its process, so that the demo and the tests can give it their own. */
+export interface Io {
+  env: Record<string, string | undefined>;
+  stdin: Readable & { isTTY?: boolean };
+  stdout: Output;
+  stderr: Output;
+}
+
+/** One invocation. */
+export interface Cli {
+  io: Io;
+  json?: boolean;
+  url?: string;
+}

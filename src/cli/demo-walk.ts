@@ -1,0 +1,166 @@
+import { join } from "node:path";
+import { Readable, Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import { StrongroomError } from "../contract/errors.ts";
+import type { Cli, Io, Output } from "./cli.ts";
+import type { Person, Stage } from "./demo.ts";
+import type { ForwardedSpan } from "./demo-backend.ts";
+import { FAILED } from "./demo-cases.ts";
+import { EXIT } from "./failure.ts";
+import { saveFile } from "./files.ts";
+import { run } from "./program.ts";
+import { coloursOf, isScreen, print, show, write } from "./terminal.ts";
+
+const READING_PAUSE_MS = 900;
+
+/** Each step is a real command line, run as one of the staff. */
+export async function walk(
+  viewer: Cli,
+  stage: Stage,
+  { forwarded, quiet }: { forwarded: ForwardedSpan[]; quiet?: boolean },
+): Promise<void> {
+  const stdout: Output = quiet ? nowhere() : viewer.io.stdout;
+  const { NO_COLOR, TERM } = viewer.io.env;
+  const io: Io = { env: { NO_COLOR, TERM }, stdin: Readable.from([]), stdout, stderr: stdout };
+  const cli: Cli = { io };
+  const colours = coloursOf(cli);
+  const { responder, approver, auditor, privacy } = stage.staff;
+  const file = (name: string): string => join(stage.folder, name);
+
+  async function tell(title: string, ...lines: string[]): Promise<void> {
+    await write(stdout, `\n${colours.inverse(colours.bold(` ${title} `))}\n`);
+    await print(cli, ...lines);
+  }
+
+  async function act(person: Person, args: string[], expected = 0): Promise<void> {
+    if (isScreen(cli, stdout)) await sleep(READING_PAUSE_MS);
+    const typed = args.map((word) =>
+      word.includes(" ") && !word.startsWith(stage.folder) ? `"${word}"` : word.replace(file("/"), ""),
+    );
+    await write(stdout, `\n${colours.cyan(`${person} $`)} ${colours.bold(`strongroom ${typed.join(" ")}`)}\n`);
+    const env = { ...io.env, STRONGROOM_URL: stage.url, STRONGROOM_TOKEN_FILE: file(`${person}.token`) };
+    const code = await run(args, { ...io, env, stderr: args[1] === "export" ? nowhere() : stdout });
+    if (!stdout.isTTY && args[0] === "get" && code === 0) await print(cli, "");
+    if (code !== expected)
+      throw new StrongroomError("internal", `The demo's \`${typed.join(" ")}\` exited with ${code}.`);
+  }
+
+  const span = forwarded.find(({ traceId, name }) => traceId === FAILED.trace_id && name.startsWith("chat"));
+  await tell(
+    "An agent at work",
+    "A made-up support agent served five customers, and sent its telemetry through the vault.",
+    "",
+  );
+  const attributes = span?.attributes.filter(({ key }) => key !== "artifact.hash" && key !== "artifact.id") ?? [];
+  await show(
+    cli,
+    span,
+    "The tracing backend got references, and no word of the conversations:",
+    attributes.map(({ key, value }) => [key, String(Object.values(value)[0])]),
+  );
+
+  await tell(
+    "1 Investigate",
+    "A customer was told a wrong renewal date. What changed is on view. What was said is locked.",
+  );
+  const [prompt = "", result = ""] = await Promise.all(
+    ["prompt", "tool_result"].map(
+      async (kind) => (await responder.artifacts.list({ run_id: FAILED.run_id, kind }).all())[0]?.uri,
+    ),
+  );
+  await act("responder", ["run", "diff", "run_6c1", FAILED.run_id]);
+  await act("responder", ["get", result], EXIT.forbidden);
+  await act("responder", [
+    "grant",
+    "request",
+    "--run",
+    FAILED.run_id,
+    "--duration",
+    "2h",
+    "--incident",
+    "INC-4211",
+    "--reason",
+    "Wrong renewal date given",
+  ]);
+
+  await tell("2 Approve", "Someone else decides. Then the content opens, until the grant ends.");
+  const grant = (await approver.grants.list({ awaiting: "decision" }).all())[0]?.id ?? "";
+  await act("approver", ["grant", "approve", grant]);
+  await act("responder", ["get", result]);
+  await responder.get(prompt);
+  await print(cli, "", "So the tool timed out, and the model made a date up.");
+
+  await tell(
+    "3 Audit",
+    "Every read was recorded before a byte left, and so was the refusal. The log verifies offline.",
+  );
+  await act("auditor", ["audit", "search", "--action", "artifact.read", "--oldest-first"]);
+  const key = await saved(stage, "log.key", auditor.audit.key());
+  await act("auditor", ["audit", "export", "-o", file("log.ndjson")]);
+  await act("auditor", [
+    "audit",
+    "verify",
+    "--key",
+    key,
+    "--checkpoint",
+    file("log.ndjson.checkpoint"),
+    file("log.ndjson"),
+  ]);
+
+  await tell("4 Erase", "Another customer asked to be forgotten: in the vault, and in the tracing backend.");
+  await act("privacy", ["erase", "--subject", "user-5678", "--dry-run"]);
+  await act("privacy", ["erase", "--subject", "user-5678", "--reason", "Request DSR-88", "--yes"]);
+  const receipt = privacy.erasures
+    .list()
+    .all()
+    .then(([erasure]) => erasure?.receipt ?? "");
+  const keys = privacy.erasures.receiptKeys("demo").then((jwks) => JSON.stringify(jwks));
+  await act("privacy", [
+    "erasure",
+    "verify",
+    await saved(stage, "receipt.jws", receipt),
+    "--keys",
+    await saved(stage, "jwks.json", keys),
+  ]);
+}
+
+function nowhere(): Output {
+  return new Writable({ write: (_chunk, _encoding, done) => done() });
+}
+
+async function saved({ folder }: Stage, name: string, text: Promise<string>): Promise<string> {
+  await saveFile(join(folder, name), async () => [await text]);
+  return join(folder, name);
+}
+
+/** So that every page of the console has something to show, and something to do. */
+export async function leaveWork({ staff: { responder, security, approver, privacy } }: Stage): Promise<void> {
+  const broad = await responder.grants.request({
+    reason: "Looking around for similar failures",
+    scope: { run_ids: ["run_6c1", "run_9d3", "run_a15"] },
+  });
+  await approver.grants.deny(broad.id, { comment: "Too broad. Ask for the one run that you need." });
+
+  const emergency = {
+    reason: "A customer reports seeing someone else's invoice",
+    incident: "SEC-107",
+    emergency: true,
+  };
+  await security.grants.request({ ...emergency, scope: { run_ids: ["run_a15"] } });
+  await security.getTrace((await security.run("run_a15").manifest()).trace_id ?? "");
+
+  const disputed = { run_ids: ["run_9d3"], max_sensitivity: "restricted" as const };
+  await security.grants.request({
+    reason: "The bank asks what we told the customer about the double charge",
+    incident: "FIN-2290",
+    scope: disputed,
+    duration_seconds: 1800,
+  });
+  await responder.grants.request({
+    reason: "Compare with a renewal answer that was right",
+    incident: "INC-4211",
+    scope: { run_ids: ["run_6c1"], kinds: ["prompt", "response"] },
+  });
+
+  await privacy.holds.place({ subject: "user-3310", reason: "Card dispute FIN-2290: keep until the bank decides" });
+}

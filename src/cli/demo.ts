@@ -1,0 +1,139 @@
+import { randomBytes } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Strongroom } from "../sdk/index.ts";
+import type { Cli } from "./cli.ts";
+import { clientOf } from "./connect.ts";
+import { runAgent } from "./demo-agent.ts";
+import { startBackend } from "./demo-backend.ts";
+import { leaveWork, walk } from "./demo-walk.ts";
+import { shellWord } from "./format.ts";
+import { print, remark, show } from "./terminal.ts";
+
+const TENANT = "demo";
+
+/** Each person's role, and what waits for them in the console. */
+const STAFF = {
+  responder: ["responder", "open run_7f2 under a grant"],
+  approver: ["approver", "decide a request, and review an emergency"],
+  auditor: ["auditor", "search and verify the log"],
+  privacy: ["privacy", "erase user-1234; see a receipt and a hold"],
+  security: ["security", "request restricted content"],
+  "approver-2": ["approver", "give the second approval"],
+  administrator: ["admin", "manage people, services and keys"],
+} as const;
+
+export type Person = keyof typeof STAFF;
+
+/** The throwaway vault, as the walk needs it. */
+export interface Stage {
+  url: string;
+  folder: string;
+  staff: Record<Person, Strongroom>;
+}
+
+export async function demo(cli: Cli, options: { port?: number; quiet?: boolean; exit?: boolean }): Promise<void> {
+  // Nothing in the folder is worth a graceful stop, so every way out just removes it. npm repeats a Ctrl-C.
+  const folder = mkdtempSync(join(tmpdir(), "strongroom-demo-"));
+  process.once("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(0));
+
+  remark(cli, "Starting a throwaway vault…");
+  const backend = await startBackend();
+  const operatorKey = randomBytes(32).toString("hex");
+  const server = await startVault(folder, backend.url, operatorKey, options.port).catch((error) => {
+    backend.close();
+    throw error;
+  });
+  try {
+    const { url } = server;
+    const password = `demo-${randomBytes(4).toString("hex")}`;
+    const admin = await clientOf(
+      url,
+      (await (await clientOf(url, operatorKey)).tenants.create({ name: TENANT })).admin_key,
+    );
+    const stage = { url, folder, staff: await hire(admin, folder, password) };
+    const agent = await admin.principals.create({
+      name: "support-agent",
+      type: "service",
+      roles: ["writer", "resumer"],
+    });
+    await runAgent(url, agent.api_key as string);
+    await walk(cli, stage, { forwarded: backend.forwarded, quiet: options.quiet || cli.json });
+    await leaveWork(stage);
+    if (options.exit) return;
+    await invite(cli, stage, password);
+    await new Promise(() => {});
+  } finally {
+    await server.stop();
+    backend.close();
+  }
+}
+
+/** The server sees none of the user's environment, and has this folder for its home. */
+async function startVault(
+  folder: string,
+  backend: string,
+  operatorKey: string,
+  port = 0,
+): Promise<{ url: string; stop(): Promise<void> }> {
+  const { startServer } = await import("../server/start.ts");
+  const target = {
+    name: "tracing-backend",
+    type: "webhook",
+    url: `${backend}/erase`,
+    secret: randomBytes(24).toString("hex"),
+  };
+  const connections = { otlp: { forward_to: backend }, erase_from: [target], backup_horizon_days: 35 };
+  await writeFile(join(folder, "config.yaml"), JSON.stringify({ tenants: { [TENANT]: connections } }));
+  return startServer({
+    XDG_CONFIG_HOME: folder,
+    STRONGROOM_PORT: String(port),
+    STRONGROOM_DATA_DIR: join(folder, "data"),
+    STRONGROOM_CONFIG: join(folder, "config.yaml"),
+    STRONGROOM_ROOT_KEY: randomBytes(32).toString("base64"),
+    STRONGROOM_OPERATOR_KEY: operatorKey,
+    STRONGROOM_LOG_LEVEL: "error",
+  });
+}
+
+async function hire(admin: Strongroom, folder: string, password: string): Promise<Stage["staff"]> {
+  const hired = Object.entries(STAFF).map(async ([name, [role]]) => {
+    await admin.principals.create({ name, type: "person", roles: [role], password });
+    const { token } = await (await clientOf(admin.url)).auth.signIn({ tenant: TENANT, name, password });
+    await writeFile(join(folder, `${name}.token`), token, { mode: 0o600 });
+    return [name, await clientOf(admin.url, token)];
+  });
+  return Object.fromEntries(await Promise.all(hired));
+}
+
+async function invite(cli: Cli, { url, folder }: Stage, password: string): Promise<void> {
+  const people = Object.entries(STAFF).map(([name, [role, job]]) => ({
+    name,
+    role,
+    job,
+    link: `${url}/#/sign-in?tenant=${TENANT}&name=${name}`,
+    token_file: join(folder, `${name}.token`),
+  }));
+  if (!cli.json) await print(cli, "");
+  const headline = `Your turn. The console is at ${url}, and everyone's password is ${password}`;
+  await show(
+    cli,
+    { url, tenant: TENANT, password, people },
+    headline,
+    people.map(({ name, job, link }) => [name, [job, link]]),
+  );
+  if (cli.json) return;
+  await print(
+    cli,
+    "",
+    "A browser holds one sign-in at a time: use a private window for a second role.",
+    "Or in another terminal, with any of those names:",
+    `  export STRONGROOM_URL=${url} STRONGROOM_TOKEN_FILE=${shellWord(join(folder, "responder.token"))}`,
+    `  ${cli.io.env.npm_command ? "npx " : ""}strongroom run show run_7f2`,
+    "",
+    "Ctrl-C stops the vault, and removes all of it.",
+  );
+}

@@ -1,0 +1,80 @@
+import { type Command, Option } from "@commander-js/extra-typings";
+import type { Selector } from "../contract/erasures.ts";
+import type { Cli } from "./cli.ts";
+import { connect } from "./connect.ts";
+import { followErasure, previewFields } from "./erasure-view.ts";
+import { usage } from "./failure.ts";
+import { counted } from "./format.ts";
+import { examples, once, selectorOf, withSelection } from "./options.ts";
+import { ask, confirm } from "./prompts.ts";
+import { show } from "./terminal.ts";
+import { timeoutOption } from "./waiting.ts";
+
+export interface EraseOptions {
+  reason?: string;
+  dryRun?: boolean;
+  yes?: boolean;
+  wait: boolean;
+  timeout: number;
+}
+
+export function eraseCommand(program: Command, cli: Cli): void {
+  withSelection(program.command("erase"))
+    .description("erase a person, a run, a trace or an artifact everywhere, after a preview")
+    .addOption(
+      new Option("--from <file>", "many people: a list, or a CSV file; - for standard input")
+        .argParser(once)
+        .conflicts(["subject", "run", "trace", "artifact"]),
+    )
+    .option("--reason <text>", "why, such as the request's ticket")
+    .option("--dry-run", "only show the preview")
+    .option("-y, --yes", "do not ask for confirmation")
+    .option("--no-wait", "return once it is unreadable, without waiting for the receipt")
+    .addOption(timeoutOption().default(120, "2m"))
+    .optionsGroup("Reading the file of --from:")
+    .option("--column <name>", "the heading, or the number, of the column of subjects", once)
+    .option("--no-header", "the first row holds a subject, not a heading")
+    .option("--delimiter <character>", "what separates columns; tab for a tab")
+    .option("--encoding <name>", "such as windows-1252, if it is not Unicode")
+    .option("--verbatim", "accept values that do not look like subjects")
+    .addHelpText(
+      "after",
+      examples(
+        'erase --subject user-1234 --reason "Request DSR-88"',
+        "erase --run run_7f2 --dry-run",
+        'erase --from requests.csv --column "Customer ID" --reason "January requests" --yes',
+      ),
+    )
+    .action(async ({ from, ...options }) => {
+      if (from !== undefined) return (await import("./erase-many.ts")).eraseMany(cli, from, options);
+      if (options.column !== undefined) throw usage("--column goes with --from FILE.");
+      await eraseOne(cli, selectorOf(options), options);
+    });
+}
+
+/** A preview needs no reason of the user's, but the API takes one. */
+export function reasonOf(cli: Cli, { reason, dryRun }: EraseOptions): string | Promise<string> {
+  return reason ?? (dryRun ? "Preview" : ask(cli, "Why is it erased?", "--reason"));
+}
+
+/** Before an erasure the preview is a remark, so that standard output holds the result alone. */
+export function aside(cli: Cli): Cli {
+  return {
+    ...cli,
+    io: { env: cli.io.env, stdin: cli.io.stdin, stdout: cli.io.stderr, stderr: cli.io.stderr },
+    json: false,
+  };
+}
+
+async function eraseOne(cli: Cli, selector: Selector, options: EraseOptions): Promise<void> {
+  const { erasures } = await connect(cli);
+  const order = { ...selector, reason: await reasonOf(cli, options) };
+  if (options.dryRun || !options.yes) {
+    const preview = await erasures.preview(order);
+    const named = `${preview.scope.type} ${selector.subject ?? preview.scope.id}`;
+    await show(options.dryRun ? cli : aside(cli), preview, `Preview of erasing ${named}`, previewFields(preview));
+    if (options.dryRun) return;
+    await confirm(cli, `Erase ${counted(preview.matched - preview.held, "artifact")} now? It cannot be undone.`, false);
+  }
+  await followErasure(cli, await erasures.request(order), options);
+}

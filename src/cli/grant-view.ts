@@ -1,0 +1,92 @@
+import type { Grant, GrantDetail, GrantRead, GrantStep, Scope, Tally } from "../sdk/index.ts";
+import type { Cli } from "./cli.ts";
+import { clipped, counted, showBytes, showDeadline, showList, showSeconds, showTime } from "./format.ts";
+import type { Columns } from "./table.ts";
+import { show } from "./terminal.ts";
+
+const ACCOUNT_CHANGES = {
+  created: "was created",
+  roles_changed: "changed roles",
+  password_set: "had its password set",
+};
+
+export const GRANT_COLUMNS: Columns<Grant> = {
+  ID: (grant) => grant.id,
+  STATE: ({ state, review }) => (review && review.state !== "done" ? `${state}, review ${review.state}` : state),
+  REQUESTER: (grant) => clipped(grant.requester.name, 24),
+  SCOPE: (grant) => clipped(showList(namedBy(grant.scope), 1), 40),
+  FOR: (grant) => showSeconds(grant.duration_seconds),
+  REASON: (grant) => clipped(grant.reason, 48),
+};
+
+export const READ_COLUMNS: Columns<GrantRead> = {
+  READ: (read) => read.artifact_id,
+  KIND: (read) => read.kind,
+  RUN: (read) => read.run_id,
+  TIMES: (read) => read.reads,
+  LAST: (read) => showTime(read.last_read_at),
+};
+
+export function showGrant(cli: Cli, grant: GrantDetail, withHistory = false): Promise<void> {
+  const { scope, review, state } = grant;
+  const isOpen = state === "pending" || state === "scheduled" || state === "active";
+  const approvers = showList(grant.approvals.map(({ name }) => name));
+  const changes = grant.requester_changes.map(
+    ({ change, time }) => `the account ${ACCOUNT_CHANGES[change]} ${showTime(time)}`,
+  );
+  return show(cli, grant, `${grant.emergency ? "Emergency grant" : "Grant"} ${grant.id}`, [
+    ["State", state],
+    ["Requester", `${grant.requester.name}, as ${grant.role}`],
+    ["Note", withHistory && changes],
+    ["Reason", grant.reason?.split(/\r?\n/)],
+    ["Incident", grant.incident],
+    ["Scope", describeScope(scope)],
+    ["Opens", isOpen && showTally(grant.preview)],
+    [
+      "Approvals",
+      !grant.emergency && `${grant.approvals.length} of ${grant.approvals_required}${approvers && `: ${approvers}`}`,
+    ],
+    ["Duration", !grant.ends_at && showSeconds(grant.duration_seconds)],
+    ["Starts", state !== "active" && isOpen && showDeadline(grant.starts_at)],
+    ["Ends", isOpen && showDeadline(grant.ends_at)],
+    ["Review", review && (review.state === "done" ? "done" : `${review.state}, by ${showDeadline(review.due_at)}`)],
+    ["Read", grant.read.artifacts > 0 && showTally(grant.read)],
+    ["History", withHistory && grant.timeline.map(describeStep)],
+  ]);
+}
+
+/** Where a grant stands, for someone who waits for it. */
+export function standingOf({ id, state, approvals, approvals_required, starts_at, timeline }: Grant): string {
+  if (state === "pending") return `Waiting for approval of ${id}: ${approvals.length} of ${approvals_required} so far.`;
+  if (state === "scheduled") return `Approved. It starts at ${showTime(starts_at)}.`;
+  return timeline.slice(-1).map(describeStep).join();
+}
+
+export function showTally({ artifacts, bytes, groups, truncated }: Tally): string {
+  if (artifacts === 0) return "nothing that is stored so far";
+  const kinds = groups.map(
+    (group) => `${group.artifacts} ${group.sensitivity === "restricted" ? "restricted " : ""}${group.kind}`,
+  );
+  return `${truncated ? "at least " : ""}${counted(artifacts, "artifact")}, ${showBytes(bytes)}: ${showList(kinds)}`;
+}
+
+function namedBy({ run_ids = [], trace_ids = [], artifact_ids = [] }: Scope): string[] {
+  return [...run_ids.map((id) => `run ${id}`), ...trace_ids.map((id) => `trace ${id}`), ...artifact_ids];
+}
+
+function describeScope(scope: Scope): string {
+  return [
+    showList(namedBy(scope)),
+    scope.kinds && `only ${showList(scope.kinds)}`,
+    `up to ${scope.max_sensitivity}`,
+    scope.created_after && `from ${showTime(scope.created_after)}`,
+    scope.created_before && `before ${showTime(scope.created_before)}`,
+  ]
+    .filter(Boolean)
+    .join("; ");
+}
+
+function describeStep({ time, action, actor, comment, reason_code }: GrantStep): string {
+  const why = comment ?? reason_code;
+  return `${showTime(time)}  ${action}${actor ? ` by ${actor.name}` : ""}${why ? `: ${why}` : ""}`;
+}

@@ -1,0 +1,150 @@
+import { type Command, Option } from "@commander-js/extra-typings";
+import { artifactIdOf } from "../sdk/artifacts.ts";
+import type { GrantAction } from "../sdk/index.ts";
+import type { Cli } from "./cli.ts";
+import { connect, PATIENT } from "./connect.ts";
+import { usage } from "./failure.ts";
+import { showSeconds } from "./format.ts";
+import { GRANT_COLUMNS, READ_COLUMNS, showGrant, showTally, standingOf } from "./grant-view.ts";
+import { each, eachOf, examples, futureTime, limitOption, pastTime, SENSITIVITIES, seconds } from "./options.ts";
+import { ask } from "./prompts.ts";
+import { showAll, upTo } from "./table.ts";
+import { print, remark, show } from "./terminal.ts";
+import { timeoutOption, within } from "./waiting.ts";
+
+const STATES = ["pending", "scheduled", "active", "denied", "lapsed", "ended", "revoked"] as const;
+
+const DECISIONS: Record<GrantAction, [description: string, comment: string]> = {
+  approve: ["approve someone else's request", "Checked against the incident"],
+  deny: ["deny a request", "Ask for the one run only"],
+  revoke: ["end a grant now, or withdraw your own request", "The incident is closed"],
+  review: ["review someone else's emergency access", "Only the affected run was read"],
+};
+
+export function grantCommands(program: Command, cli: Cli): void {
+  const grant = program.command("grant").description("request, decide and review access to content");
+  requestCommand(grant, cli);
+
+  grant
+    .command("list")
+    .description("list grants, newest first")
+    .addOption(new Option("--state <state>", "only in this state").choices(STATES))
+    .addOption(new Option("--awaiting <what>", "only those that wait for you").choices(["decision", "review"] as const))
+    .option("--mine", "only your own")
+    .addOption(limitOption())
+    .addHelpText("after", examples("grant list --awaiting decision", "grant list --mine --state active"))
+    .action(async ({ state, awaiting, mine, limit }) => {
+      const listing = (await connect(cli)).grants.list({ state, awaiting, mine: mine && "true" });
+      await showAll(
+        cli,
+        upTo(cli, limit, listing),
+        GRANT_COLUMNS,
+        awaiting ? "Nothing waits for you." : "No grants match.",
+      );
+    });
+
+  grant
+    .command("show")
+    .description("show a grant's story: why, who approved, what was read")
+    .argument("<id>")
+    .addHelpText("after", examples("grant show grt_01j…"))
+    .action(async (id) => {
+      const { grants } = await connect(cli);
+      const found = await grants.get(id);
+      await showGrant(cli, found, true);
+      if (cli.json || found.read.artifacts === 0) return;
+      await print(cli, "");
+      await showAll(cli, grants.reads(id, { limit: 1000 }), READ_COLUMNS, "");
+    });
+
+  grant
+    .command("wait")
+    .description("wait until a grant is active")
+    .argument("<id>")
+    .addOption(timeoutOption())
+    .addHelpText("after", examples("grant wait grt_01j… --timeout 10m && strongroom get art_01j…"))
+    .action((id, { timeout }) => waitFor(cli, id, timeout));
+
+  for (const action of Object.keys(DECISIONS) as GrantAction[]) {
+    const [description, comment] = DECISIONS[action];
+    grant
+      .command(action)
+      .description(description)
+      .argument("<id>")
+      .option("--comment <text>", "kept with the grant")
+      .addHelpText("after", examples(`grant ${action} grt_01j… --comment "${comment}"`))
+      .action(async (id, body) => showGrant(cli, await (await connect(cli)).grants[action](id, body)));
+  }
+}
+
+function requestCommand(grant: Command, cli: Cli): void {
+  grant
+    .command("request")
+    .description("ask for access to some runs, traces or artifacts")
+    .option("--run <id>", "a run; may be repeated", each)
+    .option("--trace <id>", "a trace; may be repeated", each)
+    .option("--artifact <id>", "an artifact, by id or URI; may be repeated", eachOf)
+    .option("--kind <kind>", "only this kind; may be repeated", eachOf)
+    .addOption(new Option("--sensitivity <level>", "up to this level; by default confidential").choices(SENSITIVITIES))
+    .option("--created-after <time>", "only artifacts stored since then", pastTime)
+    .option("--created-before <time>", "only artifacts stored before then", pastTime)
+    .option("--reason <text>", "why; the approver reads it")
+    .option("--incident <id>", "the incident or ticket")
+    .option("--duration <duration>", "how long, from the approval; by default the policy's", seconds)
+    .option("--starts <time>", "not before then", futureTime)
+    .option("--role <role>", "which of your roles holds it")
+    .option("--emergency", "active at once; someone else must review it")
+    .option("--dry-run", "only show what it would open, and on which terms")
+    .option("--wait", "wait until it is active")
+    .addOption(timeoutOption().implies({ wait: true }))
+    .addHelpText(
+      "after",
+      examples(
+        'grant request --run run_7f2 --reason "Wrong renewal answer" --incident INC-4211 --duration 30m --wait',
+        'grant request --run run_7f2 --sensitivity restricted --emergency --reason "Data is leaking now"',
+      ),
+    )
+    .action(async (options) => {
+      if (!(options.run ?? options.trace ?? options.artifact)) throw usage("Name a --run, a --trace or an --artifact.");
+      const scope = {
+        run_ids: options.run,
+        trace_ids: options.trace,
+        artifact_ids: options.artifact?.map(artifactIdOf),
+        kinds: options.kind,
+        max_sensitivity: options.sensitivity,
+        created_after: options.createdAfter,
+        created_before: options.createdBefore,
+      };
+      const { grants } = await connect(cli);
+      if (options.dryRun) {
+        const terms = await grants.preview(scope);
+        return show(cli, terms, "Nothing was requested", [
+          ["Would open", showTally(terms.preview)],
+          ["Approvals", terms.approvals_required],
+          ["At most", showSeconds(terms.longest_seconds)],
+        ]);
+      }
+      const { role, incident, emergency, duration: duration_seconds, starts: starts_at } = options;
+      const reason = options.reason ?? (await ask(cli, "Why do you need it?", "--reason"));
+      const made = await grants.request({ scope, reason, role, incident, emergency, duration_seconds, starts_at });
+      if (made.state === "pending") remark(cli, `An approver runs: strongroom grant approve ${made.id}`);
+      await (options.wait ? waitFor(cli, made.id, options.timeout) : showGrant(cli, made));
+    });
+}
+
+async function waitFor(cli: Cli, id: string, timeout: number | undefined): Promise<void> {
+  await (await connect(cli)).grants.get(id);
+  const { grants } = await connect(cli, PATIENT);
+  let said = "";
+  const active = await within(timeout, `Grant ${id} is not active yet.`, `strongroom grant wait ${id}`, (signal) =>
+    grants.wait(id, {
+      signal,
+      onChange(grant) {
+        const standing = standingOf(grant);
+        if (standing !== said && grant.state !== "active") remark(cli, standing);
+        said = standing;
+      },
+    }),
+  );
+  await showGrant(cli, active);
+}

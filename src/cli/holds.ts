@@ -1,0 +1,77 @@
+import { type Command, Option } from "@commander-js/extra-typings";
+import type { Hold } from "../sdk/index.ts";
+import type { Cli } from "./cli.ts";
+import { connect } from "./connect.ts";
+import { showScope } from "./erasure-view.ts";
+import { clipped, showTime } from "./format.ts";
+import { examples, limitOption, selectorOf, withSelection } from "./options.ts";
+import { confirm } from "./prompts.ts";
+import { type Columns, showAll, upTo } from "./table.ts";
+import { show } from "./terminal.ts";
+
+const COLUMNS: Columns<Hold> = {
+  ID: (hold) => hold.id,
+  STATE: (hold) => hold.state,
+  ON: (hold) => showScope(hold.scope),
+  PLACED: (hold) => showTime(hold.placed_at),
+  REASON: (hold) => clipped(hold.reason, 48),
+};
+
+export function holdCommands(program: Command, cli: Cli): void {
+  const hold = program.command("hold").description("place and release legal holds");
+
+  withSelection(hold.command("place"))
+    .description("suspend expiry and erasure, for later uploads too")
+    .requiredOption("--reason <text>", "why, such as the matter's number")
+    .addHelpText("after", examples('hold place --subject user-1234 --reason "Matter 2027-014"'))
+    .action(async ({ reason, ...selection }) => {
+      const selector = selectorOf(selection);
+      await showHold(cli, await (await connect(cli)).holds.place({ ...selector, reason }));
+    });
+
+  hold
+    .command("release")
+    .description("end a hold; what it kept from erasure or expiry then goes")
+    .argument("<id>")
+    .requiredOption("--reason <text>", "why")
+    .option("-y, --yes", "do not ask for confirmation")
+    .addHelpText("after", examples('hold release hld_01j… --reason "The matter is settled"'))
+    .action(async (id, { reason, yes }) => {
+      const { holds } = await connect(cli);
+      const { scope } = await holds.get(id);
+      await confirm(
+        cli,
+        `Release the hold on ${showScope(scope)}? What it kept from erasure or expiry is then destroyed.`,
+        yes,
+      );
+      await showHold(cli, await holds.release(id, { reason }));
+    });
+
+  hold
+    .command("list")
+    .description("list holds, newest first")
+    .addOption(new Option("--state <state>", "only in this state").choices(["active", "released"] as const))
+    .addOption(limitOption())
+    .addHelpText("after", examples("hold list --state active"))
+    .action(async ({ state, limit }) => {
+      await showAll(cli, upTo(cli, limit, (await connect(cli)).holds.list({ state })), COLUMNS, "No holds match.");
+    });
+
+  hold
+    .command("show")
+    .description("show one hold")
+    .argument("<id>")
+    .addHelpText("after", examples("hold show hld_01j…"))
+    .action(async (id) => showHold(cli, await (await connect(cli)).holds.get(id)));
+}
+
+function showHold(cli: Cli, hold: Hold): Promise<void> {
+  return show(cli, hold, `Hold ${hold.id}`, [
+    ["State", hold.state],
+    ["On", showScope(hold.scope)],
+    ["Reason", hold.reason?.split(/\r?\n/)],
+    ["Placed", `${showTime(hold.placed_at)} by ${hold.placed_by}`],
+    ["Released", hold.released_at && `${showTime(hold.released_at)} by ${hold.released_by}`],
+    ["Because", hold.release_reason?.split(/\r?\n/)],
+  ]);
+}

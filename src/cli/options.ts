@@ -1,0 +1,89 @@
+import { type Command, InvalidArgumentError, Option } from "@commander-js/extra-typings";
+import parseDuration from "parse-duration";
+import type { Selector } from "../contract/erasures.ts";
+import { artifactIdOf } from "../sdk/artifacts.ts";
+import { usage } from "./failure.ts";
+
+export const SENSITIVITIES = ["internal", "confidential", "restricted"] as const;
+
+/** A unit is required, and nothing is skipped: the library alone reads `30` as milliseconds and `1h3O` as an hour. */
+const DURATION = /^(\d+(\.\d+)? ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?) ?)+$/;
+const ZONED_TIME = /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
+
+export function seconds(text: string): number {
+  if (DURATION.test(text)) return Math.round(parseDuration(text, "s") ?? 0);
+  throw new InvalidArgumentError("Give a number and a unit, such as 90s, 30m, 1h30m or 7d.");
+}
+
+/** A time, or a duration ago. */
+export function pastTime(text: string): string {
+  return toTime(text, -1);
+}
+
+/** A time, or a duration from now. */
+export function futureTime(text: string): string {
+  return toTime(text, 1);
+}
+
+function toTime(text: string, direction: number): string {
+  // Date would take February 30th for a day in March.
+  const isDate = ZONED_TIME.test(text) && new Date(text.slice(0, 10)).toJSON()?.startsWith(text.slice(0, 10));
+  const time = DURATION.test(text) ? Date.now() + direction * seconds(text) * 1000 : isDate ? text : Number.NaN;
+  const exact: string | null = new Date(time).toJSON();
+  if (exact) return exact;
+  throw new InvalidArgumentError(
+    "Give a duration (2h), a UTC date (2027-01-31) or a time with a zone (2027-01-31T09:00Z).",
+  );
+}
+
+export function wholeNumber(text: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number.");
+}
+
+/** For an option that may be repeated. Its values are the user's own labels, which may hold commas. */
+export function each(value: string, earlier: string[] | undefined): string[] {
+  return [...(earlier ?? []), value];
+}
+
+/** The same for names and ids that hold no commas, and so may also be listed with them. */
+export function eachOf(values: string, earlier: string[] | undefined): string[] {
+  return [...(earlier ?? []), ...values.split(",").map((value) => value.trim())];
+}
+
+/** For what decides who is erased or held: a repeat must not silently replace the value before it. */
+export function once(value: string, earlier: string | undefined): string {
+  if (earlier === undefined) return value;
+  throw new InvalidArgumentError("Give it only once.");
+}
+
+export function limitOption(): Option<"--limit <count>", undefined, number, number> {
+  return new Option("--limit <count>", "show at most so many; 0 for all").argParser(wholeNumber).default(100);
+}
+
+export type Selection = {
+  subject?: string;
+  run?: string;
+  trace?: string;
+  artifact?: string;
+};
+
+export function withSelection<Args extends unknown[]>(command: Command<Args>): Command<Args, Selection> {
+  return command
+    .option("--subject <id>", "everything about one person", once)
+    .option("--run <id>", "one run", once)
+    .option("--trace <id>", "one trace", once)
+    .option("--artifact <id>", "one artifact, by id or URI", once);
+}
+
+export function selectorOf({ subject, run, trace, artifact }: Selection): Selector {
+  if ([subject, run, trace, artifact].filter((value) => value !== undefined).length === 1) {
+    return { subject, run_id: run, trace_id: trace, artifact_id: artifact && artifactIdOf(artifact) };
+  }
+  throw usage("Name exactly one of --subject, --run, --trace and --artifact.");
+}
+
+export function examples(...commands: string[]): string {
+  const lines = commands.map((command) => (command.includes("strongroom ") ? command : `strongroom ${command}`));
+  return `\nExamples:\n${lines.map((line) => `  $ ${line}`).join("\n")}`;
+}
