@@ -32,7 +32,8 @@ async function setScene() {
     hold: [ok(await person.post("/v1/holds", { artifact_id: artifact, reason: "Why" })).id],
     erasure: [ok(await person.post("/v1/erasures", { artifact_id: spare, reason: "Why" })).id],
     principal: [(await t.service("writer")).id],
-    tenant: [t.name],
+    // Another, since the operator can end its admin's keys.
+    tenant: [(await vault.tenant()).name],
     role: ["security", "writer"],
   };
   await vault.work(/audit/);
