@@ -91,6 +91,24 @@ describe("a tenant's wrapping key", () => {
     for (const id of await racing) expect((await reader.read(id)).text).toBe("racing");
   });
 
+  test("a rewrap finds its artifacts among many of another tenant's", async () => {
+    const { db } = vault.parts;
+    const t = await vault.tenant();
+    const writer = await t.service("writer");
+    const [first] = [await writer.store("first"), await writer.store("last")].sort();
+    // More than one step passes over, with ids between those two.
+    await sql`
+      insert into artifacts select copy.* from artifacts model, generate_series(1, 10050) n,
+        jsonb_populate_record(model, jsonb_build_object('id', model.id || n, 'tenant', 'crowd')) copy
+      where model.id = ${first}`.execute(db);
+    ok(await t.admin.post("/v1/wrapping-keys/rotate"));
+    await rewrapStep();
+    expect((await keysOf(t.admin)).rewrapping).toEqual({ rewrapped: 1 });
+    await vault.work(/rewrap/);
+    expect(await rowsOf(t.name)).toMatchObject([{ key_version: 2 }, { key_version: 2 }]);
+    await db.deleteFrom("artifacts").where("tenant", "=", "crowd").execute();
+  });
+
   test("an upload that outlasts a whole rotation is stored under the new version", async () => {
     const t = await vault.tenant();
     const [writer, reader] = [await t.service("writer"), await t.reader()];
