@@ -5,6 +5,7 @@ import { VERSION } from "../contract/version.ts";
 import { createApi, type Env, type RequestContext } from "./api.ts";
 import { artifactRoutes } from "./artifacts.ts";
 import { auditRoutes } from "./audit.ts";
+import { consoleRoutes } from "./console.ts";
 import { erasureRoutes } from "./erasures.ts";
 import { grantRoutes } from "./grants.ts";
 import { identityRoutes } from "./identity.ts";
@@ -31,6 +32,7 @@ export function createApp(vault: Vault): OpenAPIHono<Env> {
   identityRoutes(api, vault);
   keyRoutes(api, vault);
   telemetryRoutes(api, vault);
+  consoleRoutes(app);
   probeRoutes(api, vault);
 
   for (const name of ["bearer", "operator", "metrics"]) {

@@ -4,9 +4,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { openEmbedded } from "../../src/db/embedded.ts";
 
-/** Builds the command, and keeps an empty embedded database to copy, since making one takes seconds. */
+/** Builds the command and the console, and keeps an empty embedded database to copy, since making one takes seconds. */
 export default async function prepare() {
   execFileSync("node_modules/.bin/tsc", ["--noCheck"], { stdio: "inherit" });
+  const env = { ...process.env, NODE_ENV: "production" };
+  execFileSync("node_modules/.bin/vite", ["build", "src/console"], { stdio: "inherit", env });
   const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
   const template = join(process.cwd(), `node_modules/.cache/pglite-${dependencies["@electric-sql/pglite"]}`);
   if (!existsSync(template)) {

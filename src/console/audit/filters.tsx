@@ -1,0 +1,75 @@
+import type { VNode } from "preact";
+import { artifactIdOf } from "../../sdk/browser.ts";
+import { go, link } from "../state/route.ts";
+import { useLoad } from "../state/use-load.ts";
+import { vault } from "../state/vault.ts";
+import { Button } from "../ui/button.tsx";
+import { Input, Select } from "../ui/field.tsx";
+import { PHRASES } from "./phrases.ts";
+import { ID_NAMES, idFilter, PERIODS, periodOf, type Query } from "./query.ts";
+
+type Option = readonly [string, string];
+
+const OUTCOMES: Option[] = [
+  ["allowed", "Allowed"],
+  ["denied", "Denied"],
+];
+
+export function Filters({ query, onChange }: { query: Query; onChange(changes: Query): void }): VNode {
+  const principals = useLoad((options) => vault.principals.list({ limit: 1000 }, options).all(), []);
+  const people = principals.value?.map(({ id, name }): Option => [id, name]).sort((a, b) => a[1].localeCompare(b[1]));
+  const id = ID_NAMES.map((name) => query[name]).find(Boolean);
+
+  function select(label: string, name: string, any: string, known: Option[]): VNode {
+    const value = query[name] ?? "";
+    const options: Option[] = [["", any], ...known];
+    // An address may name what the list lacks.
+    if (!options.some(([option]) => option === value)) options.push([value, value]);
+    return <Select label={label} value={value} options={options} onChange={(chosen) => onChange({ [name]: chosen })} />;
+  }
+
+  function time(label: string, name: string): VNode {
+    const commit = (text: string): void => onChange({ [name]: text && new Date(text).toISOString() });
+    return (
+      <Input
+        key={name + query[name]}
+        label={label}
+        type="datetime-local"
+        initial={toLocalTime(query[name])}
+        onCommit={commit}
+      />
+    );
+  }
+
+  return (
+    <search class="filters">
+      <Select
+        label="Period"
+        value={periodOf(query)}
+        options={PERIODS}
+        onChange={(period) => onChange({ period, since: undefined, until: undefined })}
+      />
+      {query.period === "custom" && [time("From", "since"), time("Before", "until")]}
+      {select("Who", "actor_id", "Anyone", people ?? [])}
+      {select("Action", "action", "Any action", [...PHRASES])}
+      {select("Outcome", "outcome", "Any outcome", OUTCOMES)}
+      <Input
+        key={id}
+        label="About"
+        initial={id}
+        placeholder="Run, artifact or grant id"
+        onCommit={(text) => onChange(idFilter(artifactIdOf(text.trim())))}
+      />
+      {Object.keys(query).length > 0 && (
+        <Button tone="quiet" onClick={() => go(link(["audit"]))}>
+          Clear
+        </Button>
+      )}
+    </search>
+  );
+}
+
+function toLocalTime(time = ""): string | undefined {
+  const date = new Date(time);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toJSON()?.slice(0, 16);
+}

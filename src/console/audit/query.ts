@@ -1,0 +1,52 @@
+import type { ActivityQuery, EventFilter } from "../../sdk/browser.ts";
+
+/** The audit page's address holds its filters, so that a view can be shared. It never holds a subject. */
+export type Query = Record<string, string | undefined>;
+
+const HOUR_MS = 3_600_000;
+const DAY_MS = 24 * HOUR_MS;
+const LENGTHS = new Map([
+  ["hour", HOUR_MS],
+  ["day", DAY_MS],
+  ["week", 7 * DAY_MS],
+  ["month", 30 * DAY_MS],
+]);
+const CHARTED_DAYS = 90;
+const MOST_CHARTED_DAYS = 730;
+
+export const PERIODS = [
+  ["hour", "Last hour"],
+  ["day", "Last 24 hours"],
+  ["week", "Last 7 days"],
+  ["month", "Last 30 days"],
+  ["all", "All time"],
+  ["custom", "Custom"],
+] as const;
+
+/** The filter that each prefix of an id stands for. Any other id is a run's. */
+const ID_FILTERS = { art: "artifact_id", grt: "grant_id", era: "erasure_id", hld: "hold_id", prn: "principal_id" };
+export const ID_NAMES = ["run_id", ...Object.values(ID_FILTERS)];
+
+export function idFilter(id: string): Query {
+  const named = Object.entries(ID_FILTERS).find(([prefix]) => new RegExp(`^${prefix}_\\w{26}$`).test(id));
+  return { ...Object.fromEntries(ID_NAMES.map((name) => [name, undefined])), [named?.[1] ?? "run_id"]: id };
+}
+
+export function periodOf(query: Query): string {
+  return query.period ?? "day";
+}
+
+export function toFilter(query: Query, time: number): EventFilter {
+  const names = [...ID_NAMES, "actor_id", "action", "outcome", "since", "until"];
+  const length = LENGTHS.get(periodOf(query));
+  const given = Object.fromEntries(names.map((name) => [name, query[name]]));
+  return length ? { ...given, since: new Date(time - length).toISOString(), until: undefined } : given;
+}
+
+/** The same period in steps that a chart can show. */
+export function toChartQuery({ since, until }: EventFilter, time: number): ActivityQuery {
+  const end = Date.parse(until ?? "") || time;
+  const start = Math.max(Date.parse(since ?? "") || end - CHARTED_DAYS * DAY_MS, end - MOST_CHARTED_DAYS * DAY_MS);
+  const step = end - start <= 2 * HOUR_MS ? "minute" : end - start <= 3 * DAY_MS ? "hour" : "day";
+  return { since: new Date(start).toISOString(), until, step };
+}

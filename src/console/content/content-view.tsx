@@ -1,0 +1,45 @@
+import { Binary } from "lucide-preact";
+import type { ComponentChildren, VNode } from "preact";
+import { useState } from "preact/hooks";
+import { Empty } from "../ui/notice.tsx";
+import { Switch } from "../ui/tabs.tsx";
+import { ClippedText } from "./clipped.tsx";
+import { Conversation } from "./conversation.tsx";
+import type { Interpretation } from "./interpret.ts";
+import { JsonTree } from "./json-tree.tsx";
+
+const VIEWS = [
+  ["messages", "Conversation"],
+  ["json", "JSON"],
+  ["text", "Text"],
+] as const;
+
+/** Content only ever becomes text nodes: nothing in it is markup, a link or an image. */
+export function ContentView({ content, actions }: { content: Interpretation; actions: ComponentChildren }): VNode {
+  const views = VIEWS.filter(([name]) => content[name] !== undefined);
+  const [view, setView] = useState(views[0]?.[0]);
+  if (!view) {
+    return (
+      <Empty icon={Binary} title="This is not text" actions={actions}>
+        The console shows only text. Download it to open it with another program.
+      </Empty>
+    );
+  }
+  return (
+    <div class="stack">
+      <div class="row spread">
+        <Switch label="Show as" value={view} options={views} onChange={setView} />
+        {actions}
+      </div>
+      <section aria-label="Content" translate={false}>
+        {view === "messages" && <Conversation messages={content.messages ?? []} />}
+        {view === "json" && <JsonTree value={content.json} />}
+        {view === "text" && (
+          <pre class="plain">
+            {content.text ? <ClippedText text={content.text} first={50_000} /> : <span class="muted">Empty</span>}
+          </pre>
+        )}
+      </section>
+    </div>
+  );
+}

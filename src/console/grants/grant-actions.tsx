@@ -1,0 +1,102 @@
+import type { VNode } from "preact";
+import type { Grant, GrantAction } from "../../sdk/browser.ts";
+import { isMe } from "../state/session.ts";
+import { vault } from "../state/vault.ts";
+import { Button } from "../ui/button.tsx";
+import { FormDialog, showDialog } from "../ui/dialog.tsx";
+import { type Entered, Input } from "../ui/field.tsx";
+import { duration } from "../ui/format.ts";
+import { Name } from "../ui/person.tsx";
+import { toast } from "../ui/toast.tsx";
+
+interface Wording {
+  verb: string;
+  done: string;
+  effect: VNode | string;
+}
+
+const ORDER: GrantAction[] = ["revoke", "deny", "review", "approve"];
+
+/** A button for each step that the server says the caller can take. */
+export function GrantActions({ grant }: { grant: Grant }): VNode {
+  // To an approver, revoking an undecided request would only be a second way to deny it.
+  const offered = ORDER.filter(
+    (action) => grant.actions.includes(action) && !(action === "revoke" && grant.actions.includes("deny")),
+  );
+  return (
+    <>
+      {offered.map((action) => (
+        <Button
+          key={action}
+          tone={isAssent(action) ? "primary" : undefined}
+          onClick={() => showDialog(<StepDialog grant={grant} action={action} />)}
+        >
+          {wordingOf(grant, action).verb}
+        </Button>
+      ))}
+    </>
+  );
+}
+
+function StepDialog({ grant, action }: { grant: Grant; action: GrantAction }): VNode {
+  const { verb, done, effect } = wordingOf(grant, action);
+  async function take(entered: Entered): Promise<void> {
+    await vault.grants[action](grant.id, { comment: entered("comment").trim() });
+    toast(done);
+  }
+  return (
+    <FormDialog title={`${verb}?`} action={verb} tone={isAssent(action) ? "primary" : "danger"} onSubmit={take}>
+      <p>{effect}</p>
+      <Input label="Comment" name="comment" optional maxLength={2000} />
+    </FormDialog>
+  );
+}
+
+function isAssent(action: GrantAction): boolean {
+  return action === "approve" || action === "review";
+}
+
+function wordingOf(grant: Grant, action: GrantAction): Wording {
+  const who = <Name of={grant.requester.name} />;
+  const isLast = grant.approvals.length + 1 >= grant.approvals_required;
+  switch (action) {
+    case "approve": {
+      const from = !isLast
+        ? "once the other approvals are in"
+        : grant.starts_at
+          ? "from the time asked for"
+          : "starting now";
+      const effect = (
+        <>
+          {who} can read {grant.scope.max_sensitivity} content in this scope for {duration(grant.duration_seconds)},{" "}
+          {from}.
+        </>
+      );
+      return { verb: "Approve", done: isLast ? "Approved." : "Approved. It still needs another approver.", effect };
+    }
+    case "deny":
+      return { verb: "Deny", done: "Denied.", effect: <>{who} sees your comment, and can ask again.</> };
+    case "review": {
+      const rest = grant.state === "active" && " The access goes on until it ends or is revoked.";
+      return {
+        verb: "Mark reviewed",
+        done: "Reviewed.",
+        effect: (
+          <>
+            You confirm that you have looked at why {who} took emergency access, and at what was read.{rest}
+          </>
+        ),
+      };
+    }
+    case "revoke":
+      if (!isMe(grant.requester.id))
+        return { verb: "Revoke", done: "Revoked.", effect: <>{who} loses this access at once.</> };
+      if (grant.state === "active")
+        return {
+          verb: "End access",
+          done: "Your access has ended.",
+          effect: "What you have open is cleared. You can ask again.",
+        };
+      return { verb: "Withdraw", done: "Withdrawn.", effect: "Approvers no longer see your request." };
+  }
+}

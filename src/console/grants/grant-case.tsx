@@ -1,0 +1,115 @@
+import type { VNode } from "preact";
+import type { Grant, GrantDetail, Scope } from "../../sdk/browser.ts";
+import { link } from "../state/route.ts";
+import { Badge, State } from "../ui/badge.tsx";
+import { Facts } from "../ui/facts.tsx";
+import { dateTime, duration, number, words } from "../ui/format.ts";
+import { Id } from "../ui/id.tsx";
+import { Notice } from "../ui/notice.tsx";
+import { Name } from "../ui/person.tsx";
+import { Ago, Countdown, When } from "../ui/time.tsx";
+import { TallyGroups, TallyLine } from "./tally.tsx";
+
+const CHANGES = {
+  created: "was created",
+  roles_changed: "had its roles changed",
+  password_set: "had its password set",
+};
+
+/** All that a person needs in order to judge a grant. */
+export function GrantCase({ grant }: { grant: GrantDetail }): VNode {
+  const { state, scope, starts_at, ends_at, lapses_at, approvals, approvals_required, review } = grant;
+  const isUndecided = state === "pending";
+  const wasOpened = ends_at !== null && state !== "scheduled";
+  return (
+    <>
+      <blockquote class="prose reason">{grant.reason ?? "The reason was lost in a restore."}</blockquote>
+      {grant.requester_changes.length > 0 && (isUndecided || grant.actions.includes("review")) && (
+        <Notice tone="warn" title="This account changed recently">
+          {grant.requester_changes.map(({ change, time }) => (
+            <span key={change + time}>
+              It {CHANGES[change]} <Ago at={time} />.{" "}
+            </span>
+          ))}
+          Make sure that you know who is asking.
+        </Notice>
+      )}
+      <Facts
+        of={{
+          Incident: grant.incident && <bdi>{grant.incident}</bdi>,
+          Scope: <ScopeLinks scope={scope} most={1000} />,
+          "Narrowed to": narrowingOf(scope),
+          [isUndecided ? "Would open" : "Covers now"]: (
+            <>
+              <TallyLine tally={grant.preview} />, up to {scope.max_sensitivity}
+              <TallyGroups tally={grant.preview} />
+            </>
+          ),
+          "Was read": wasOpened && (
+            <>
+              <TallyLine tally={grant.read} />
+              <TallyGroups tally={grant.read} />
+            </>
+          ),
+          For: (
+            <>
+              {duration(grant.duration_seconds)}
+              {starts_at && !wasOpened && (
+                <>
+                  , from <When at={starts_at} />
+                </>
+              )}
+            </>
+          ),
+          "Ends in": state === "active" && ends_at && <Countdown to={ends_at} />,
+          Approvals: !grant.emergency && (approvals_required > 1 || approvals.length > 0) && (
+            <div class="row">
+              {approvals.length} of {approvals_required}
+              {approvals.map(({ id, name }) => (
+                <Name key={id} of={name} />
+              ))}
+            </div>
+          ),
+          Lapses: isUndecided && lapses_at && <Ago at={lapses_at} />,
+          "Review due": review && review.state !== "done" && <Ago at={review.due_at} />,
+        }}
+      />
+    </>
+  );
+}
+
+export function GrantBadges({ grant: { state, emergency, review } }: { grant: Grant }): VNode {
+  return (
+    <>
+      <State of={state} />
+      {emergency && <State of="emergency" />}
+      {review && review.state !== "done" && (
+        <Badge tone={review.state === "due" ? "warn" : "bad"}>Review {review.state}</Badge>
+      )}
+    </>
+  );
+}
+
+export function ScopeLinks({ scope, most }: { scope: Scope; most: number }): VNode {
+  const named = Object.entries({ run: scope.run_ids, trace: scope.trace_ids, artifact: scope.artifact_ids });
+  const all = named.flatMap(([noun, ids = []]) => ids.map((id) => ({ noun, id })));
+  return (
+    <div class="row">
+      {all.slice(0, most).map(({ noun, id }) => (
+        <span key={noun + id} class="nowrap">
+          {words(noun)} <Id of={id} href={link([`${noun}s`, id])} />
+        </span>
+      ))}
+      {all.length > most && <span class="muted">and {number(all.length - most)} more</span>}
+    </div>
+  );
+}
+
+function narrowingOf({ kinds, created_after, created_before }: Scope): string {
+  const limits = [
+    kinds?.map(words).join(", "),
+    created_after && `stored from ${dateTime(created_after)}`,
+    created_before && `stored before ${dateTime(created_before)}`,
+  ];
+  return limits.filter(Boolean).join("; ");
+}

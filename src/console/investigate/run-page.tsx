@@ -1,0 +1,138 @@
+import { Download, RefreshCw, ScrollText, SearchX } from "lucide-preact";
+import type { VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import type { Artifact, CallOptions, Manifest } from "../../sdk/browser.ts";
+import { toFailure } from "../state/failure.ts";
+import { link } from "../state/route.ts";
+import { can } from "../state/session.ts";
+import { useLoad } from "../state/use-load.ts";
+import { usePages } from "../state/use-pages.ts";
+import { downloadUrl, vault } from "../state/vault.ts";
+import { Await } from "../ui/await.tsx";
+import { Badge, State } from "../ui/badge.tsx";
+import { Button, LinkButton } from "../ui/button.tsx";
+import { showDialog } from "../ui/dialog.tsx";
+import { Empty } from "../ui/notice.tsx";
+import { Card, Page } from "../ui/page.tsx";
+import { Switch } from "../ui/tabs.tsx";
+import type { Source } from "./access.ts";
+import { AccessBar } from "./access-bar.tsx";
+import { ManifestView, RunSummary } from "./manifest.tsx";
+import { RequestDialog } from "./request-dialog.tsx";
+import { Timeline } from "./timeline.tsx";
+import { TraceView } from "./trace-view.tsx";
+import { useAccess } from "./use-access.ts";
+
+const PAGES_AT_ONCE = 20;
+const NONE: Artifact[] = [];
+const BACK = { href: link(["investigate"]), text: "Investigate" };
+const VIEWS = [
+  ["timeline", "Timeline"],
+  ["trace", "Trace"],
+  ["manifest", "Manifest"],
+] as const;
+
+/** An artifact is shown in its run. */
+export function ArtifactPage({ id }: { id: string }): VNode {
+  const artifact = useLoad((options) => vault.artifacts.get(id, options), [id]);
+  if (artifact.value) return <RunPage of={{ run_id: artifact.value.run_id }} first={artifact.value} />;
+  return (
+    <Page title="Artifact" back={BACK}>
+      <Await of={artifact}>{() => null}</Await>
+    </Page>
+  );
+}
+
+export function RunPage({ of: source, first }: { of: Source; first?: Artifact }): VNode {
+  const list = usePages((options) => vault.artifacts.list({ ...source, limit: 1000 }, options), [source]);
+  const artifacts = list.value ?? NONE;
+  const runId = source.run_id ?? artifacts[0]?.run_id;
+  const manifest = useLoad((options) => loadManifest(runId, options), [runId]);
+  const access = useAccess(source, artifacts);
+  const [view, setView] = useState<(typeof VIEWS)[number][0]>("timeline");
+  useEffect(() => {
+    if (list.sheets.length % PAGES_AT_ONCE !== 0) list.more?.();
+  }, [list.value]);
+
+  const noun = source.run_id === undefined ? "Trace" : "Run";
+  const id = source.run_id ?? source.trace_id;
+  const request = (wanted: Artifact[], only?: Artifact): void =>
+    showDialog(<RequestDialog source={source} wanted={wanted} only={only} />);
+  const actions = (
+    <>
+      <Button
+        icon={RefreshCw}
+        label="Refresh"
+        onClick={() => [list, manifest].forEach(({ reload }) => void reload())}
+      />
+      {runId && can("audit.read") && (
+        <LinkButton icon={ScrollText} href={link(["audit"], { run_id: runId, period: "all" })}>
+          Audit trail
+        </LinkButton>
+      )}
+      {source.run_id && access.unlockedCount > 0 && (
+        <LinkButton icon={Download} download="" href={downloadUrl(["runs", source.run_id, "export"])}>
+          Export
+        </LinkButton>
+      )}
+    </>
+  );
+
+  return (
+    <Page
+      title={`${noun} ${id}`}
+      heading={<bdi>{id}</bdi>}
+      badges={[<Badge key="noun">{noun}</Badge>, manifest.value && <State key="outcome" of={manifest.value.outcome} />]}
+      back={BACK}
+      actions={actions}
+    >
+      <Await of={list}>
+        {() => (
+          <>
+            {artifacts.length > 0 && (
+              <RunSummary
+                source={source}
+                artifacts={artifacts}
+                isPartial={Boolean(list.more)}
+                manifest={manifest.value}
+              />
+            )}
+            {artifacts.length === 0 && (
+              <Card>
+                <Empty
+                  icon={SearchX}
+                  title="Nothing is stored under this id"
+                  actions={<LinkButton href={BACK.href}>Search again</LinkButton>}
+                >
+                  Check the id, and that you are in the right tenant. If the run is still to come, you can ask for
+                  access now.
+                </Empty>
+              </Card>
+            )}
+            <AccessBar access={access} isEmpty={artifacts.length === 0} onRequest={() => request(access.locked)} />
+            {artifacts.length > 0 && (
+              <>
+                <Switch label="View" value={view} options={VIEWS} onChange={setView} />
+                {view === "timeline" && (
+                  <Timeline list={list} first={first} access={access} onRequest={(one) => request([one], one)} />
+                )}
+                {view === "trace" && <TraceView artifacts={artifacts} access={access} />}
+                {view === "manifest" && <Await of={manifest}>{(sealed) => <ManifestView manifest={sealed} />}</Await>}
+              </>
+            )}
+          </>
+        )}
+      </Await>
+    </Page>
+  );
+}
+
+/** Null for a run that is not sealed. */
+async function loadManifest(runId: string | undefined, options: CallOptions): Promise<Manifest | null> {
+  try {
+    return runId === undefined ? null : await vault.run(runId).manifest(options);
+  } catch (error) {
+    if (toFailure(error).code === "not_found") return null;
+    throw error;
+  }
+}
