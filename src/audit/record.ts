@@ -1,4 +1,4 @@
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import type { EventDraft } from "../contract/events.ts";
 import { newId } from "../contract/ids.ts";
 import { type Db, NOW } from "../db/database.ts";
@@ -33,15 +33,18 @@ export function record(db: Db, actor: Actor, ...events: EventDraft[]): Promise<v
 }
 
 export async function recordAll(db: Db, entries: readonly ActorEvent[]): Promise<void> {
-  if (entries.length === 0) return;
+  if (entries.length > 0) await insertEvents(entries).execute(db);
+}
+
+/** An `insert … select`, for an action that is one statement. A `where` may follow it. */
+export function insertEvents(entries: readonly ActorEvent[]): RawBuilder<unknown> {
   // Lines are cheaper to send than an array, in which every quote would be escaped. JSON holds no raw newline.
   const tenants = entries.map(({ actor }) => actor.tenant).join("\n");
   const members = entries.map(membersAfterTime).join("\n");
-  await sql`
+  return sql`
     insert into audit_queue (tenant, entry)
     select tenant, (select '{"time":"' || ${TIME} || '",') || members
-    from unnest(string_to_array(${tenants}, chr(10)), string_to_array(${members}, chr(10))) as events (tenant, members)
-  `.execute(db);
+    from unnest(string_to_array(${tenants}, chr(10)), string_to_array(${members}, chr(10))) as events (tenant, members)`;
 }
 
 /** The entry less its opening, which the database writes from its own clock. SQL finds time and id by their places. */

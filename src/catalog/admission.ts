@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import { StrongroomError } from "../contract/errors.ts";
-import type { Db } from "../db/database.ts";
+import type { Db, Tables } from "../db/database.ts";
 import type { ArtifactRow, FenceRow, Scope } from "./tables.ts";
 
 export interface Candidate extends Pick<ArtifactRow, "tenant" | "run_id" | "trace_id" | "subjects" | "derived_from"> {
@@ -8,14 +8,20 @@ export interface Candidate extends Pick<ArtifactRow, "tenant" | "run_id" | "trac
   started_at?: Date;
 }
 
-/**
- * Why each upload may not be stored, if it may not. Call it under the tenants' shared locks, in the transaction that
- * inserts the rows, so that no upload slips past its fence.
- */
-export async function admit(trx: Db, candidates: Candidate[]): Promise<(StrongroomError | undefined)[]> {
-  const fences = await loadFences(trx, candidates);
-  const parents = await loadParents(trx, candidates);
-  const links = new Map<string, { tenant: string; subject: string; trace_id: string }>();
+export type LateLink = Tables["late_links"];
+
+export interface Admission {
+  /** Why each upload may not be stored, if it may not. */
+  refusals: (StrongroomError | undefined)[];
+  /** Pass these to `noteLateLinks`, whether or not their uploads were refused. */
+  links: LateLink[];
+}
+
+/** Checks uploads against fences and parents. The answer holds until a tenant's exclusive lock is next taken. */
+export async function admit(db: Db, candidates: Candidate[]): Promise<Admission> {
+  const fences = await loadFences(db, candidates);
+  const parents = await loadParents(db, candidates);
+  const links = new Map<string, LateLink>();
 
   const refusals = candidates.map((candidate) => {
     const { tenant, trace_id } = candidate;
@@ -38,14 +44,14 @@ export async function admit(trx: Db, candidates: Candidate[]): Promise<(Strongro
     return undefined;
   });
 
-  if (links.size) {
-    await trx
-      .insertInto("late_links")
-      .values([...links.values()])
-      .onConflict((conflict) => conflict.doNothing())
-      .execute();
-  }
-  return refusals;
+  return { refusals, links: [...links.values()] };
+}
+
+export async function noteLateLinks(db: Db, links: LateLink[]): Promise<void> {
+  if (links.length === 0) return;
+  await sql`
+    insert into late_links select * from json_populate_recordset(null::late_links, ${JSON.stringify(links)})
+    on conflict do nothing`.execute(db);
 }
 
 function stops(fence: FenceRow, candidate: Candidate): boolean {
@@ -80,13 +86,13 @@ function valuesOf({ run_id, trace_id, subjects }: Candidate): string[] {
   return [run_id, trace_id ?? run_id, ...(subjects ?? [])];
 }
 
-async function loadFences(trx: Db, candidates: Candidate[]): Promise<Map<string, FenceRow[]>> {
+async function loadFences(db: Db, candidates: Candidate[]): Promise<Map<string, FenceRow[]>> {
   const values = [...new Set(candidates.flatMap(valuesOf))];
   // A run that many people share has a fence for each one erased from it.
   const subjects = [...new Set(candidates.flatMap((candidate) => candidate.subjects ?? []))];
   const { rows } = await sql<FenceRow>`
     select * from fences
-    where value = any (${values}) and (scope <> 'run' or subject = any (${["", ...subjects]}))`.execute(trx);
+    where value = any (${values}) and (scope <> 'run' or subject = any (${["", ...subjects]}))`.execute(db);
   const fences = new Map<string, FenceRow[]>();
   for (const row of rows) {
     const key = `${row.tenant} ${row.value}`;
@@ -95,10 +101,10 @@ async function loadFences(trx: Db, candidates: Candidate[]): Promise<Map<string,
   return fences;
 }
 
-async function loadParents(trx: Db, candidates: Candidate[]): Promise<Map<string, ArtifactRow["state"]>> {
+async function loadParents(db: Db, candidates: Candidate[]): Promise<Map<string, ArtifactRow["state"]>> {
   const ids = [...new Set(candidates.flatMap((candidate) => candidate.derived_from ?? []))];
   if (ids.length === 0) return new Map();
-  const rows = await trx
+  const rows = await db
     .selectFrom("artifacts")
     .select(["tenant", "id", "state"])
     .where(sql<boolean>`id = any (${ids})`)

@@ -1,9 +1,9 @@
 import { newId } from "../contract/ids.ts";
 import { encrypt, sealedLength } from "../crypto/cobblestone.ts";
 import { randomKey } from "../crypto/random.ts";
-import type { Entry } from "./commit.ts";
 import { contextOf } from "./envelope.ts";
 import { ID_PREFIX, PACK_BYTES } from "./layout.ts";
+import type { Entry } from "./plan.ts";
 
 /** A small upload, ready to encrypt. */
 export interface Loose extends Pick<Entry, "draft" | "size" | "codec"> {

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { StrongroomError } from "../contract/errors.ts";
 import { allowLongStatements, type Db } from "../db/database.ts";
-import type { Outcome } from "./commit.ts";
+import type { Outcome } from "./plan.ts";
 import type { Writer } from "./writer.ts";
 
 /** A count is a scan, so it is kept for this many times as long as it took, and for a second at least. */

@@ -7,20 +7,20 @@ import { StrongroomError } from "../contract/errors.ts";
 import type { Db } from "../db/database.ts";
 import { contentHash, type Draft } from "./draft.ts";
 
-export type Earlier = Omit<ArtifactRow, "seq">;
+export type NewRow = Omit<ArtifactRow, "seq">;
 
 const LABELS = ["kind", "sensitivity", "trace_id", "span_id", "content_type", "ttl_seconds"] as const;
 const LISTS = ["subjects", "derived_from"] as const;
 
 /** The artifacts already stored under these uploads' idempotency keys. */
-export async function findEarlier(trx: Db, drafts: Draft[]): Promise<Map<string | null, Earlier>> {
+export async function findEarlier(db: Db, drafts: Draft[]): Promise<Map<string | null, NewRow>> {
   const keys = drafts.flatMap((draft) => draft.idempotency ?? []);
   if (keys.length === 0) return new Map();
-  const rows = await selectArtifacts(trx).where(sql<boolean>`idempotency = any (${keys})`).execute();
+  const rows = await selectArtifacts(db).where(sql<boolean>`idempotency = any (${keys})`).execute();
   return new Map(rows.map((row) => [row.idempotency, row]));
 }
 
-export function answerRepeat(earlier: Earlier, draft: Draft, sha256: Buffer): Reference | StrongroomError {
+export function answerRepeat(earlier: NewRow, draft: Draft, sha256: Buffer): Reference | StrongroomError {
   if (earlier.state !== "stored") {
     return new StrongroomError(earlier.state, `The artifact stored under this idempotency key is ${earlier.state}.`);
   }
@@ -29,7 +29,7 @@ export function answerRepeat(earlier: Earlier, draft: Draft, sha256: Buffer): Re
   return new StrongroomError("idempotency_conflict", message, { field: "idempotency_key" });
 }
 
-function isSame(earlier: Earlier, draft: Draft, sha256: Buffer): boolean {
+function isSame(earlier: NewRow, draft: Draft, sha256: Buffer): boolean {
   return (
     LABELS.every((label) => earlier[label] === draft[label]) &&
     LISTS.every((list) => String(earlier[list]?.toSorted()) === String(draft[list]?.toSorted())) &&

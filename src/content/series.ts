@@ -8,10 +8,10 @@ import { randomKey } from "../crypto/random.ts";
 import { type Db, NOW } from "../db/database.ts";
 import type { ObjectStore } from "../objects/store.ts";
 import type { Reservation } from "./budget.ts";
-import type { Entry } from "./commit.ts";
 import type { Draft } from "./draft.ts";
 import { contextOf } from "./envelope.ts";
 import { ID_PREFIX, keysOf, PART_BYTES, partKey } from "./layout.ts";
+import type { Entry } from "./plan.ts";
 import type { Quota } from "./quota.ts";
 
 export interface SeriesDeps {

@@ -5,15 +5,15 @@ import { StrongroomError } from "../contract/errors.ts";
 import { authorize } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Permission } from "../policy/policy.ts";
-import { type CommitDeps, type Entry, type Outcome, refusalEvent } from "./commit.ts";
 import { type Draft, draftOf, idempotencyOf, type Sender } from "./draft.ts";
 import { compress } from "./envelope.ts";
 import { MAX_PACKED_BYTES, PART_BYTES } from "./layout.ts";
 import type { Loose } from "./pack.ts";
+import { type Entry, type Outcome, type PlanDeps, refusalEvent } from "./plan.ts";
 import { abandonSeries, type SeriesDeps, writeSeries } from "./series.ts";
 import type { Writer } from "./writer.ts";
 
-export interface StoreDeps extends CommitDeps, SeriesDeps {
+export interface StoreDeps extends PlanDeps, SeriesDeps {
   writer: Writer;
 }
 

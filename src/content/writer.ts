@@ -1,16 +1,17 @@
 import pMap from "p-map";
 import type { Logger } from "pino";
 import { Histogram, type Registry } from "prom-client";
+import { StrongroomError } from "../contract/errors.ts";
 import { MIB } from "../contract/limits.ts";
-import { waitForTenant } from "../db/locks.ts";
 import type { ObjectStore } from "../objects/store.ts";
 import { type Budget, createBudget } from "./budget.ts";
-import { type CommitDeps, commit, type Entry, type Outcome } from "./commit.ts";
+import { commitAtOnce, commitInTurn } from "./commit.ts";
 import { createGrouper, type Grouper } from "./group.ts";
-import { COMMIT_WITHIN_MS, packKey } from "./layout.ts";
+import { COMMIT_WITHIN_MS, PACK_BYTES, packKey } from "./layout.ts";
 import { createPacker, type Loose, type Sealed, seal } from "./pack.ts";
+import type { Entry, Outcome, PlanDeps } from "./plan.ts";
 
-export interface WriterDeps extends CommitDeps {
+export interface WriterDeps extends PlanDeps {
   objects: ObjectStore;
   log: Logger;
   metrics: Registry;
@@ -23,9 +24,14 @@ export interface Writer {
 }
 
 const BYTES_IN_FLIGHT = 96 * MIB;
+const GROUPS_IN_FLIGHT = 4;
+const GROUP_ROWS = 1000;
+const PATIENCE_MS = 25;
 const PUTS_AT_ONCE = 8;
 
 type Submission = (Sealed | Entry)[];
+/** A submission that its group left out gets no outcomes. */
+type Lane = Grouper<Submission, Outcome[]>;
 
 /** Group commit: uploads that arrive while a write is in flight share the next one's PUT and transaction. */
 export function createWriter(deps: WriterDeps): Writer {
@@ -35,48 +41,50 @@ export function createWriter(deps: WriterDeps): Writer {
     buckets: [1, 3, 10, 30, 100, 300, 1000],
     registers: [deps.metrics],
   });
-  const submit: Grouper<Submission, Outcome[] | undefined> = createGrouper({
-    mostInFlight: 4,
-    patienceMs: 25,
-    // A full group is about a pack's worth of bytes, or a thousand rows.
-    weigh: (items) => items.reduce((sum, item) => sum + 1 / 1000 + ("pieces" in item ? item.length : 0) / (4 * MIB), 0),
-    run: writeGroup,
-  });
-  const lockedTenants = new Map<string, Promise<void>>();
 
-  async function writeGroup(submissions: Submission[]): Promise<(Outcome[] | undefined)[]> {
+  async function writeGroup(commit: typeof commitAtOnce, submissions: Submission[]): Promise<Outcome[][]> {
     const { packs, place } = createPacker();
     const placed = submissions.map((items) => items.map((item) => ("pieces" in item ? place(item) : item)));
-    const entries = placed.flat();
     const deadline = performance.now() + COMMIT_WITHIN_MS;
-    await pMap(packs, (pack) => deps.objects.put(packKey(pack.id), pack.pieces), { concurrency: PUTS_AT_ONCE });
+    const puts = pMap(packs, (pack) => deps.objects.put(packKey(pack.id), pack.pieces), { concurrency: PUTS_AT_ONCE });
+    // It is awaited before the commit. Until then its failure must not count as unhandled.
+    puts.catch(() => {});
     // If this throws, the commit may still have happened. So nothing is deleted: the sweep decides later.
-    const { outcomes, named } = await commit(deps, entries, deadline);
+    const { outcomes, stored } = await commit(deps, placed.flat(), async () => {
+      await puts;
+      if (performance.now() > deadline) throw new StrongroomError("unavailable", "Storing took too long. Try again.");
+    });
+    const named = new Set(stored.map(({ row }) => row.object_id));
     for (const { id } of packs) {
-      if (named.has(id)) packFill.observe(entries.length / packs.length);
-      else
-        await deps.objects.delete(packKey(id)).catch((err) => deps.log.warn({ err }, "an unused pack stays for now"));
+      if (named.has(id)) packFill.observe(stored.length / named.size);
+      else await deps.objects.delete(packKey(id)).catch((err) => deps.log.warn({ err }, "a pack is left to the sweep"));
     }
-    return placed.map((own) =>
-      outcomes.has(own[0] as Entry) ? own.map((e) => outcomes.get(e) as Outcome) : undefined,
-    );
+    return placed.map((entries) => entries.flatMap((entry) => outcomes.get(entry) ?? []));
   }
+
+  const laneOf = (commit: typeof commitAtOnce, mostInFlight: number): Lane =>
+    createGrouper({ mostInFlight, patienceMs: PATIENCE_MS, weigh, run: (group) => writeGroup(commit, group) });
+  const common = laneOf(commitAtOnce, GROUPS_IN_FLIGHT);
+  // A tenant waits for its lock in a lane of its own, where it holds up no other.
+  const ownLanes = new Map<string, Lane>();
 
   return {
     budget: createBudget(BYTES_IN_FLIGHT),
 
     async write(tenant, uploads) {
-      while (uploads.length > 0) {
-        if (lockedTenants.size) await lockedTenants.get(tenant);
-        const outcomes = await submit(uploads.map((upload) => ("body" in upload ? seal(upload) : upload)));
-        if (outcomes) return outcomes;
-        if (lockedTenants.has(tenant)) continue;
-        lockedTenants.set(
-          tenant,
-          waitForTenant(deps.db, tenant).finally(() => lockedTenants.delete(tenant)),
-        );
-      }
-      return [];
+      if (uploads.length === 0) return [];
+      const sealed = (): Submission => uploads.map((upload) => ("body" in upload ? seal(upload) : upload));
+      const outcomes = uploads.every((upload) => "body" in upload) ? await common(sealed()) : [];
+      if (outcomes.length > 0) return outcomes;
+      const own = ownLanes.get(tenant) ?? laneOf(commitInTurn, 1);
+      ownLanes.set(tenant, own);
+      return own(sealed());
     },
   };
+}
+
+/** A full group has a pack's worth of bytes, or its limit of rows. */
+function weigh(items: Submission): number {
+  const bytes = items.reduce((sum, item) => sum + ("pieces" in item ? item.length : 0), 0);
+  return Math.max(bytes / PACK_BYTES, items.length / GROUP_ROWS);
 }

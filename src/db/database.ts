@@ -4,6 +4,7 @@ import type { Locks } from "./locks.ts";
 /** Each domain adds its own tables to this interface, in its `tables.ts`. */
 export interface Tables {
   tenants: { name: string; key_version: Generated<number>; created_at: Generated<Date> };
+  tenant_epochs: { tenant: string; epoch: number };
 }
 
 /** A pool or a transaction. Embedded has one connection: inside a transaction, use nothing but that transaction. */

@@ -23,21 +23,21 @@ export function localLocks(): Locks {
   };
 }
 
-/** Waits for the tenant's uploads that are committing, and keeps others out until the transaction ends. */
+/** Waits for the tenant's uploads that are committing, and makes later ones check again once the transaction ends. */
 export async function lockTenant(trx: Db, tenant: string): Promise<void> {
-  await sql`select pg_advisory_xact_lock(hashtextextended(${tenant}, 1))`.execute(trx);
+  await sql`
+    insert into tenant_epochs select ${tenant}, 1 from pg_advisory_xact_lock(hashtextextended(${tenant}, 1))
+    on conflict (tenant) do update set epoch = tenant_epochs.epoch + 1`.execute(trx);
 }
 
-/**
- * The uploads' side of `lockTenant`. It never waits, so one tenant holds up no other: it returns the tenants that are
- * locked. Only a later statement sees what the last exclusive holder committed.
- */
+/** The shared side of `lockTenant`. Only a later statement sees what the last exclusive holder committed. */
+export async function shareTenant(trx: Db, tenant: string): Promise<void> {
+  await sql`select pg_advisory_xact_lock_shared(hashtextextended(${tenant}, 1))`.execute(trx);
+}
+
+/** Like `shareTenant`, but it never waits, so one tenant holds up no other. It returns those that are locked. */
 export async function shareTenants(trx: Db, tenants: string[]): Promise<Set<string>> {
   const { rows } = await sql<{ name: string }>`select name from unnest(${tenants}::text[]) name
     where not pg_try_advisory_xact_lock_shared(hashtextextended(name, 1))`.execute(trx);
   return new Set(rows.map((row) => row.name));
-}
-
-export async function waitForTenant(db: Db, tenant: string): Promise<void> {
-  await sql`select pg_advisory_xact_lock_shared(hashtextextended(${tenant}, 1))`.execute(db);
 }

@@ -1,4 +1,4 @@
-import { admit } from "../catalog/admission.ts";
+import { admit, noteLateLinks } from "../catalog/admission.ts";
 import { type StoreDeps, storeArtifacts, type Upload } from "../content/store.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { MIB } from "../contract/limits.ts";
@@ -164,6 +164,7 @@ async function unfenced(deps: IngestDeps, { tenant }: Caller, keys: TenantKeys, 
     subjects: item.subjects.length > 0 ? item.subjects.map((subject) => keys.hash("subject", subject)) : null,
     derived_from: null,
   }));
-  const refusals = await admit(deps.db, candidates);
+  const { refusals, links } = await admit(deps.db, candidates);
+  await noteLateLinks(deps.db, links);
   return placed.filter((_, index) => refusals[index] === undefined);
 }

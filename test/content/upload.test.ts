@@ -2,7 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { connect } from "node:net";
 import { Readable } from "node:stream";
 import { sql } from "kysely";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { lockTenant } from "../../src/db/locks.ts";
 import { ok, onServers, useVault } from "../support/vault.ts";
 
@@ -217,8 +217,16 @@ describe("batches", () => {
     const artifacts = Array.from({ length: 1000 }, () => item({ base64: randomBytes(200).toString("base64") }));
     ok(await writer.post("/v1/artifacts/batch", { artifacts }));
     expect(await storedObjects()).toHaveLength(before + 1);
-    await Promise.all(Array.from({ length: 200 }, () => writer.store(randomBytes(200))));
-    expect((await storedObjects()).length - before).toBeLessThan(60);
+
+    // The store answers only once all have arrived, so the count does not depend on the machine's speed.
+    const { objects, writer: parts } = vault.parts;
+    const put = objects.put;
+    const arrived = vi.waitUntil(() => parts.budget.used() === 100 * 200, { timeout: 9000 });
+    const slow = vi.spyOn(objects, "put").mockImplementation((...call) => arrived.then(() => put(...call)));
+    await Promise.all(Array.from({ length: 100 }, () => writer.store(randomBytes(200)))).finally(() =>
+      slow.mockRestore(),
+    );
+    expect((await storedObjects()).length - before).toBeLessThanOrEqual(6);
     expect((await writer.post("/v1/artifacts/batch", { artifacts: [...artifacts, item({})] })).status).toBe(413);
   });
 });
@@ -245,4 +253,27 @@ test.runIf(onServers)("a locked tenant's uploads wait, and hold up no other tena
     expect(stored).toBe(false);
   });
   for (const id of await waiting!) expect((await locked.reader.read(id)).text).toBe("late");
+});
+
+test("an erasure between an upload's checks and its commit still fences it, and spares the rest of its group", async () => {
+  const [erased, other] = [await setUp(), await setUp()];
+  const privacy = await erased.tenant.person("privacy");
+  const { objects } = vault.parts;
+  const put = objects.put;
+  let erasing: Promise<unknown> | undefined;
+  const slow = vi.spyOn(objects, "put").mockImplementation(async (key, chunks) => {
+    if (key.startsWith("content/")) {
+      erasing ??= privacy.post("/v1/erasures", { run_id: "run_1", reason: "A test" }).then(ok);
+      await erasing;
+    }
+    return put(key, chunks);
+  });
+  const answers = await Promise.all([
+    erased.writer.upload("fenced"),
+    erased.writer.upload("another run", { run_id: "run_2" }),
+    other.writer.upload("another tenant"),
+  ]).finally(() => slow.mockRestore());
+  expect(answers.map((answer) => answer.status)).toEqual([410, 201, 201]);
+  const reader = await erased.tenant.reader({ run_ids: ["run_2"] });
+  expect((await reader.read(answers[1]!.body.artifact_id)).text).toBe("another run");
 });

@@ -1,0 +1,155 @@
+import { sql } from "kysely";
+import type { Denials } from "../audit/denials.ts";
+import type { ActorEvent } from "../audit/record.ts";
+import { admit, type LateLink } from "../catalog/admission.ts";
+import { toReference } from "../catalog/reference.ts";
+import type { Codec } from "../catalog/tables.ts";
+import type { ArtifactEvent, Reference } from "../contract/artifacts.ts";
+import type { StrongroomError } from "../contract/errors.ts";
+import { type Db, NOW } from "../db/database.ts";
+import type { Caller } from "../identity/caller.ts";
+import type { Keyring, Wrapper } from "../keyring/keyring.ts";
+import type { Policy } from "../policy/policy.ts";
+import { contentHash, type Draft } from "./draft.ts";
+import { type Secret, wrapSecret } from "./envelope.ts";
+import { answerRepeat, findEarlier, type NewRow } from "./repeats.ts";
+
+export interface PlanDeps {
+  db: Db;
+  keyring: Keyring;
+  policy: Policy;
+  denials: Denials;
+}
+
+/** An upload whose ciphertext is in the bucket. */
+export interface Entry {
+  draft: Draft;
+  secret: Secret;
+  size: number;
+  codec: Codec;
+  object: { id: string; size: number };
+  offset: number;
+  length: number;
+}
+
+export type Outcome = Reference | StrongroomError;
+
+/** What committing a group would do. It holds while its tenants stay at these epochs. */
+export interface Plan {
+  epochs: Map<string, number>;
+  outcomes: Map<Entry, Outcome>;
+  stored: { entry: Entry; row: NewRow }[];
+  events: ActorEvent[];
+  links: LateLink[];
+}
+
+/** Decides each entry's fate, and writes nothing. One refused entry fails no other. */
+export async function planCommit(db: Db, deps: PlanDeps, entries: Entry[]): Promise<Plan> {
+  const drafts = entries.map((entry) => entry.draft);
+  // The epochs are read first, so that a change during the checks shows in them.
+  const terms = await readTerms(db, deps.keyring, [...new Set(drafts.map((draft) => draft.tenant))]);
+  const earlier = await findEarlier(db, drafts);
+  const { refusals, links } = await admit(db, drafts);
+
+  const outcomes = new Map<Entry, Outcome>();
+  const stored: Plan["stored"] = [];
+  const denied: ActorEvent[] = [];
+  for (const [index, entry] of entries.entries()) {
+    const { draft } = entry;
+    const first = earlier.get(draft.idempotency);
+    const refusal = refusals[index];
+    if (first) {
+      outcomes.set(entry, answerRepeat(first, draft, entry.secret.sha256));
+    } else if (refusal) {
+      outcomes.set(entry, refusal);
+      const event = refusalEvent(draft.run_id, refusal, deps.policy);
+      if (deps.denials.admit(draft.caller, event)) denied.push({ actor: draft.caller, event });
+    } else {
+      const row = rowOf(entry, terms.get(draft.tenant) as Terms);
+      if (draft.idempotency) earlier.set(draft.idempotency, row);
+      stored.push({ entry, row });
+      outcomes.set(entry, toReference(row));
+    }
+  }
+  const epochs = new Map([...terms].map(([tenant, { epoch }]) => [tenant, epoch]));
+  return { epochs, outcomes, stored, events: [...writeEvents(stored, deps.policy), ...denied], links };
+}
+
+export function refusalEvent(
+  runId: string,
+  { code, facts }: StrongroomError,
+  policy: Policy,
+): ArtifactEvent & { outcome: "denied" } {
+  const reason_code = facts.reason_code ?? code;
+  return { action: "artifact.write", outcome: "denied", run_ids: [runId], reason_code, policy_version: policy.version };
+}
+
+interface Terms {
+  now: Date;
+  epoch: number;
+  key_version: number;
+  wrapper: Wrapper;
+}
+
+async function readTerms(db: Db, keyring: Keyring, tenants: string[]): Promise<Map<string, Terms>> {
+  const { rows } = await sql<Omit<Terms, "wrapper"> & { name: string }>`
+    select name, key_version, coalesce(epoch, 0) as epoch, ${NOW} as now
+    from tenants left join tenant_epochs on tenant = name where name = any (${tenants})`.execute(db);
+  const terms = new Map<string, Terms>();
+  for (const { name, now, epoch, key_version } of rows) {
+    terms.set(name, { now, epoch, key_version, wrapper: await keyring.wrapper(db, name, key_version) });
+  }
+  return terms;
+}
+
+function rowOf({ draft, secret, size, codec, object, offset, length }: Entry, terms: Terms): NewRow {
+  const row: NewRow = {
+    id: draft.id,
+    tenant: draft.tenant,
+    run_id: draft.run_id,
+    trace_id: draft.trace_id,
+    span_id: draft.span_id,
+    kind: draft.kind,
+    sensitivity: draft.sensitivity,
+    content_type: draft.content_type,
+    uploader_id: draft.caller.id,
+    size,
+    hash: contentHash(draft.keys, draft, secret.sha256),
+    subjects: draft.subjects,
+    derived_from: draft.derived_from,
+    idempotency: draft.idempotency,
+    ttl_seconds: draft.ttl_seconds,
+    created_at: terms.now,
+    expires_at: new Date(terms.now.getTime() + draft.retentionSeconds * 1000),
+    object_id: object.id,
+    object_offset: offset,
+    stored_length: length,
+    codec,
+    key_version: terms.key_version,
+    wrapped_key: null,
+    state: "stored",
+  };
+  row.wrapped_key = wrapSecret(terms.wrapper, row, secret);
+  return row;
+}
+
+/** One event for each request and run. */
+function writeEvents(stored: { entry: Entry }[], policy: Policy): ActorEvent[] {
+  const events: ActorEvent[] = [];
+  const open = new Map<Caller, Map<string, string[]>>();
+  for (const { entry } of stored) {
+    const { caller, run_id, id, reason_code } = entry.draft;
+    const runs = open.get(caller) ?? new Map<string, string[]>();
+    open.set(caller, runs);
+    const known = runs.get(run_id);
+    if (known && known.length < 1000) {
+      known.push(id);
+      continue;
+    }
+    const artifact_ids = [id];
+    runs.set(run_id, artifact_ids);
+    const event = { artifact_ids, run_ids: [run_id], reason_code, policy_version: policy.version };
+    events.push({ actor: caller, event: { action: "artifact.write", ...event } });
+  }
+  return events;
+}
