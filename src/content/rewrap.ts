@@ -41,8 +41,7 @@ export function rewrapJob(deps: RewrapDeps): Job {
       if (!rewrap) return false;
       const stepped = await deps.locks.tryWith("rewrap", async () => {
         const { rows, afterId } = await nextBatch(deps.db, rewrap);
-        await commit(deps.db, rewrap, await swapsFor(deps, rewrap, rows), afterId);
-        return true;
+        return commit(deps.db, rewrap, await swapsFor(deps, rewrap, rows), afterId);
       });
       return stepped ?? false;
     },
@@ -82,10 +81,11 @@ async function swapsFor({ db, keyring, log }: RewrapDeps, rewrap: Rewrap, rows: 
   return swaps;
 }
 
-function commit(db: Db, rewrap: Rewrap, swaps: Swap[], afterId: string | undefined): Promise<void> {
+/** False if the step must wait, since an erasure or a rotation holds the tenant. */
+function commit(db: Db, rewrap: Rewrap, swaps: Swap[], afterId: string | undefined): Promise<boolean> {
   const { tenant, version, after_id } = rewrap;
   return db.transaction().execute(async (trx) => {
-    await shareTenants(trx, [tenant]);
+    if ((await shareTenants(trx, [tenant])).size > 0) return false;
     // Gone if a newer rotation has begun, or another replica took this step.
     const claimed = await trx
       .selectFrom("rewraps")
@@ -93,7 +93,7 @@ function commit(db: Db, rewrap: Rewrap, swaps: Swap[], afterId: string | undefin
       .where((row) => row.and({ tenant, version, after_id }))
       .forUpdate()
       .executeTakeFirst();
-    if (!claimed) return;
+    if (!claimed) return true;
     // Compare and swap: a key that was destroyed since it was read stays destroyed.
     const { numAffectedRows } = await sql`
       update artifacts set wrapped_key = decode(swap.fresh, 'hex'), key_version = ${version}
@@ -108,5 +108,6 @@ function commit(db: Db, rewrap: Rewrap, swaps: Swap[], afterId: string | undefin
       const progress = { after_id: afterId, rewrapped, advanced_at: NOW };
       await trx.updateTable("rewraps").set(progress).where("tenant", "=", tenant).execute();
     }
+    return true;
   });
 }

@@ -2,7 +2,6 @@ import type { IncomingMessage } from "node:http";
 import { z } from "zod";
 import { StrongroomError } from "../contract/errors.ts";
 import { TraceId } from "../contract/fields.ts";
-import type { Caller, Origin } from "../identity/caller.ts";
 import { encode } from "../telemetry/codec.ts";
 import { inflate } from "../telemetry/inflate.ts";
 import { authorizeSender, ingest, type Rejected } from "../telemetry/ingest.ts";
@@ -10,7 +9,7 @@ import { MAX_REQUEST_BYTES } from "../telemetry/limits.ts";
 import { type Encoding, MEDIA_TYPES, SIGNALS, type Signal } from "../telemetry/otlp.ts";
 import { restoreTrace } from "../telemetry/restore.ts";
 import { RESPONSES, RPC_STATUS } from "../telemetry/schema.ts";
-import type { Api, RequestContext } from "./api.ts";
+import type { Api, Call, RequestContext } from "./api.ts";
 import { bodyOf, collect } from "./body.ts";
 import { sendDownload } from "./download.ts";
 import { failureHeaders, STATUSES } from "./problem.ts";
@@ -19,6 +18,9 @@ import type { Vault } from "./vault.ts";
 
 /** Langfuse's exporters add this to the base URL that they are given. */
 const LANGFUSE_PREFIX = "/api/public/otel";
+
+/** For each tenant. It is generous, since much of a turn is spent waiting for the tracing backend. */
+const REQUESTS_AT_ONCE = 64;
 
 /** google.rpc.Code for each status. Any other is INVALID_ARGUMENT. */
 const RPC_CODES: Record<number, number> = { 401: 16, 403: 7, 404: 12, 408: 4, 413: 8, 429: 8, 503: 14 };
@@ -37,7 +39,7 @@ export function telemetryRoutes(api: Api, vault: Vault): void {
     for (const signal of ["traces", "logs"] as const) {
       api.route(
         { ...OTLP, path: `${prefix}/v1/${signal}`, summary: `Vault and forward ${signal}`, auth: "recent" },
-        ({ caller, c, origin }) => receive(vault, caller, signal, c.env.incoming, origin),
+        (call) => receive(vault, signal, call),
       );
     }
     api.route({ ...OTLP, path: `${prefix}/v1/metrics`, summary: "Metrics are not taken", auth: "open" }, () => {
@@ -67,11 +69,10 @@ export function telemetryRoutes(api: Api, vault: Vault): void {
 
 async function receive(
   vault: Vault,
-  caller: Caller,
   signal: Signal,
-  incoming: IncomingMessage,
-  origin: Origin,
+  { caller, c, origin, turn }: Call<"recent", undefined, undefined, undefined>,
 ): Promise<Response> {
+  const { incoming } = c.env;
   await authorizeSender(vault, caller);
   const encoding = encodingOf(incoming);
   if (!encoding) throw unsupported("Content-Type", Object.values(MEDIA_TYPES));
@@ -82,6 +83,7 @@ async function receive(
   try {
     const sent = await collect(bodyOf(incoming, MAX_REQUEST_BYTES), room.grow);
     const body = coding === "gzip" ? await inflate(sent, room.grow) : sent;
+    await turn(REQUESTS_AT_ONCE);
     const rejected = await ingest(vault, caller, { signal, encoding }, body);
     const answer = encode(RESPONSES[signal], encoding, successOf(signal, rejected));
     return new Response(answer, { headers: baseHeaders(origin, MEDIA_TYPES[encoding]) });
