@@ -10,7 +10,7 @@ import type { MirrorDeps } from "./mirror.ts";
 import { readSegment } from "./segment.ts";
 import { signerOf } from "./signer.ts";
 import type { LogRow } from "./tables.ts";
-import { ALL_FIELDS, masksOf, placesOf } from "./terms.ts";
+import { EAGER_FIELDS, masksOf, placesOf, TILE_FIELDS } from "./terms.ts";
 import { openTree } from "./tree.ts";
 
 const CHECK_ENTRIES = 128 * TILE_SIZE;
@@ -97,20 +97,28 @@ function compare(stored: Stretch, sealed: Stretch): LogDifference[] {
   });
 }
 
-/** Finds entries that a filter would miss. A term too many is harmless, as a search checks what it finds. */
+/**
+ * Finds entries that a filter would miss. A bit too many is harmless, as a search checks what it finds.
+ * A row too many is not: a search counts on one row for each term of a complete tile's fields.
+ */
 async function checkIndex(db: Db, tenant: string, { start, end, entries }: Stretch): Promise<LogDifference[]> {
   const hidden = new Set<number>();
   for (let first = start; first + TILE_SIZE <= end; first += TILE_SIZE) {
     const events = entries.slice(first - start, first - start + TILE_SIZE).map((entry) => parseEntry(entry ?? ""));
     const tile = tileOf(first);
-    const masks = masksOf(ALL_FIELDS, events);
+    const single = masksOf(TILE_FIELDS, events);
+    const masks = new Map([...single, ...masksOf(EAGER_FIELDS, events)]);
     const { rows } = await sql<{ lacking: string | null; earliest: Date | null; latest: Date | null }>`
       select lacking::text, earliest, latest
       from (
         select bit_or(own.mask & ~coalesce(
-          (select bit_or(mask) from audit_terms where term = own.term and tenant = ${tenant} and tile = ${tile}), 0
+          (
+            select bit_or(mask) from audit_terms where term = own.term and tenant = ${tenant} and tile = ${tile}
+            having count(*) = 1 or own.place > ${single.size}
+          ), 0
         )) as lacking
-        from unnest(${[...masks.keys()]}::text[], ${[...masks.values()].map(String)}::bigint[]) as own (term, mask)
+        from unnest(${[...masks.keys()]}::text[], ${[...masks.values()].map(String)}::bigint[])
+          with ordinality as own (term, mask, place)
       ) terms left join audit_tiles on tenant = ${tenant} and tile = ${tile}
     `.execute(db);
     const { lacking, earliest, latest } = rows[0] ?? {};

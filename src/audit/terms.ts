@@ -21,7 +21,7 @@ const FIELDS: Record<Field, Indexed> = {
   principal_id: { code: "p", valuesOf: (event) => event.principal_id },
 };
 
-export const ALL_FIELDS = Object.keys(FIELDS) as Field[];
+const ALL_FIELDS = Object.keys(FIELDS) as Field[];
 
 /**
  * Artifact ids are most of the index and seldom repeat, so they are indexed as they are sealed: that spreads the work

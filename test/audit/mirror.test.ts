@@ -217,6 +217,17 @@ describe("sealing", () => {
 });
 
 describe("a database that was changed", () => {
+  test("shows entries that an added row of the index would hide", async () => {
+    const { tenant, write, counts, differences } = await setUp();
+    await write(70);
+    await seal();
+    await sql`insert into audit_terms select term, tenant, tile, 0 from audit_terms
+      where tenant = ${tenant} and term like '_numbered'`.execute(vault.parts.db);
+    const hidden = 70 - (await counts()).length;
+    expect(hidden).toBeGreaterThan(0);
+    expect(await differences()).toEqual(upTo(hidden).map(() => expect.stringContaining("misindexed")));
+  });
+
   test("shows exactly which rows differ from the sealed entries", async () => {
     const { tenant, audit, write, differences } = await setUp();
     for (const count of [50, 50, 50]) {
