@@ -1,4 +1,6 @@
 import { generateCookie, getCookie } from "hono/cookie";
+import { type DenialDeps, recordDenial } from "../audit/denials.ts";
+import type { Actor } from "../audit/record.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { RequestContext } from "./api.ts";
 
@@ -10,30 +12,29 @@ interface Site {
 const SAME_SITE = { strongroom_session: "Strict", strongroom_flow: "Lax" } as const;
 type CookieName = keyof typeof SAME_SITE;
 
-/** The bearer token, or else the console's cookie. */
+const CROSS_SITE =
+  "The console's cookie works only from the console, with the header Strongroom-Console: 1. Use a bearer token.";
+
+/** The bearer token, or else the console's cookie, with which the call must also pass `requireConsole`. */
 export function tokenOf(c: RequestContext, site: Site): string | undefined {
   const { authorization, cookie } = c.env.incoming.headers;
   if (authorization !== undefined) return /^Bearer +(\S.*)$/i.exec(authorization)?.[1];
-  const session = cookie === undefined ? undefined : readCookie(c, site, "strongroom_session");
-  if (session) requireConsole(c);
-  return session;
+  return cookie === undefined ? undefined : readCookie(c, site, "strongroom_session");
 }
 
 /**
  * SameSite lets sibling hosts through, so it is not enough. A page of another origin cannot add a header,
  * as the vault answers no CORS preflight. A download link cannot either, so there the browser's word counts.
  */
-export function requireConsole(c: RequestContext): void {
+export async function requireConsole(c: RequestContext, deps: DenialDeps, actor: Actor): Promise<void> {
   const { headers, method } = c.env.incoming;
   const from = headers["sec-fetch-site"];
   const marked = headers["strongroom-console"] !== undefined;
   const safe = method === "GET" || method === "HEAD";
   if (from === "same-origin" ? marked || safe : marked && from === undefined) return;
-  throw new StrongroomError(
-    "forbidden",
-    "The console's cookie works only from the console, with the header Strongroom-Console: 1. Use a bearer token.",
-    { reason_code: "cross_site" },
-  );
+  const reason_code = "cross_site";
+  await recordDenial(deps, actor, { action: "auth.authenticate", reason_code });
+  throw new StrongroomError("forbidden", CROSS_SITE, { reason_code });
 }
 
 export function readCookie(c: RequestContext, site: Site, name: CookieName): string | undefined {

@@ -11,7 +11,7 @@ import { networkOf } from "../identity/throttle.ts";
 import type { Release } from "./admission.ts";
 import type { Auth, Call, RequestContext, Route } from "./api.ts";
 import { bodyOf, collect, parseJson, refuseEncoding } from "./body.ts";
-import { tokenOf } from "./credentials.ts";
+import { requireConsole, tokenOf } from "./credentials.ts";
 import { originOf } from "./origin.ts";
 import { failureResponse, json } from "./respond.ts";
 import type { Vault } from "./vault.ts";
@@ -53,6 +53,7 @@ export function handlerOf(vault: Vault, route: AnyRoute, handle: AnyHandle): (c:
       if (vault.refusal && !route.probe) throw vault.refusal;
       const credential = auth === "open" ? undefined : token(c);
       caller = await AUTHENTICATE[auth](vault, credential, origin);
+      if (caller && incoming.headers.authorization === undefined) await requireConsole(c, vault, caller);
       if (!route.probe) held.push(admission.enter(caller?.id ?? networkOf(origin.address)));
       const params = route.params && parse(route.params, c.req.param(), "path");
       const query = route.query && parse(route.query, c.req.query(), "query");

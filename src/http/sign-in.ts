@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { RunId } from "../contract/fields.ts";
 import { PasswordChange, RunTokenRequest, Session, SignIn, Token } from "../contract/identity.ts";
+import { OPERATOR_TENANT } from "../contract/ids.ts";
+import { anonymous } from "../identity/caller.ts";
 import { changePassword, signIn } from "../identity/sign-in.ts";
 import { issueRunToken, signOut } from "../identity/tokens.ts";
 import type { Api } from "./api.ts";
@@ -33,7 +35,7 @@ export function signInRoutes(api: Api, vault: Vault): void {
       status: 201,
     },
     async ({ c, origin, body }) => {
-      requireConsole(c);
+      await requireConsole(c, vault, anonymous(OPERATOR_TENANT, origin));
       const { token, expires_at } = await signIn(vault, origin, body);
       return withCookie(json({ expires_at }, 201, origin), vault, "strongroom_session", token);
     },

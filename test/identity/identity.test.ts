@@ -324,7 +324,8 @@ describe("passwords", () => {
 });
 
 test("the console's cookie is hidden from scripts, and works only from the console", async () => {
-  const { offer } = await withPassword(await vault.tenant(), ["admin"]);
+  const tenant = await vault.tenant();
+  const { offer } = await withPassword(tenant, ["admin"]);
   const browser = vault.anonymous;
   expect((await browser.post("/v1/sessions", offer)).body.reason_code).toBe("cross_site");
   const signedIn = await browser.post("/v1/sessions", offer, CONSOLE);
@@ -346,6 +347,8 @@ test("the console's cookie is hidden from scripts, and works only from the conso
     expect((await browser.get("/v1/me", { cookie, ...headers })).status).toBe(read);
     expect((await browser.post("/v1/principals", body, { cookie, ...headers })).status).toBe(write);
   }
+  const refusal = { outcome: "denied", reason_code: "cross_site", actor_id: expect.stringMatching(/^prn_/) };
+  expect(await eventsOf(vault, tenant, "action=auth.authenticate")).toMatchObject(Array(9).fill(refusal));
   const signedOut = await browser.delete("/v1/tokens/current", undefined, { cookie, ...CONSOLE });
   expect(signedOut.headers.get("set-cookie")).toContain("Max-Age=0");
   expect((await browser.get("/v1/me", { cookie, ...CONSOLE })).status).toBe(401);
