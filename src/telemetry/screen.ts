@@ -4,8 +4,9 @@ import { subjectOf } from "./labels.ts";
 import type { AnyValue, Attribute, Attributed } from "./otlp.ts";
 import type { Shape } from "./shapes.ts";
 
-/** A shorter id turns up in other values by chance. */
+/** A shorter id turns up in other values by chance, so it counts only if it is a word, and stands alone. */
 const SHORTEST_ECHO = 6;
+const WORD = /^(?=.*\p{L}).{3,}$/u;
 
 export type Place = "resource" | "scope" | "span" | "event" | "link" | "log";
 
@@ -101,6 +102,14 @@ export function screenValue(
 /** Session ids and names are often built from the user's id. */
 function echoes(value: AnyValue, subjects: string[]): boolean {
   if (value.arrayValue?.values?.some((each) => echoes(each, subjects))) return true;
-  const text = value.stringValue ?? "";
-  return subjects.some((subject) => subject.length >= SHORTEST_ECHO && text.includes(subject));
+  const text = String(value.stringValue ?? value.intValue ?? "").toLowerCase();
+  return subjects.some((subject) => {
+    const id = subject.toLowerCase();
+    if (!text.includes(id)) return false;
+    return id.length >= SHORTEST_ECHO || (WORD.test(id) && wordsOf(text).includes(wordsOf(id)));
+  });
+}
+
+function wordsOf(text: string): string {
+  return ` ${text.replace(/[^\p{L}\d]+/gu, " ").trim()} `;
 }

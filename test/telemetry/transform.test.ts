@@ -149,6 +149,17 @@ describe("what is forwarded", () => {
     expect(JSON.stringify(forwarded)).not.toMatch(/example|user-1234/);
   });
 
+  it.each([
+    ["alice", "alice_7", false],
+    ["Customer-77", "customer-77:1", false],
+    [48151623, 48151623, false],
+    ["ali", "quality-7", true],
+    [42, 42, true],
+  ])("with the user %j, forwards the session %j: %j", (user, session, kept) => {
+    const { forwarded } = one(span({ "user.id": user, "session.id": session }));
+    expect("session.id" in attributesOf(forwarded.item)).toBe(kept);
+  });
+
   it("holds no marker, whichever text or bytes field it was planted in", () => {
     const kept = Object.values<Record<string, string[]>>(parse(packaged).keep).flatMap((byShape) =>
       Object.values(byShape).flat(),
