@@ -7,6 +7,7 @@ import type { ArtifactEvent } from "../contract/artifacts.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { Db } from "../db/database.ts";
 import { loadAccess, type Verdict } from "../grants/access.ts";
+import { reopenReviews } from "../grants/history.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Policy } from "../policy/policy.ts";
 import { createGrouper } from "./group.ts";
@@ -66,8 +67,9 @@ async function judgeAll(deps: GateDeps, asks: Ask[]): Promise<(Pass[] | Strongro
   const judgeOf = new Map([...callers.keys()].map((key, index) => [key, judges[index]]));
 
   const events: ActorEvent[] = [];
+  const emergencies = new Set<string>();
   const rulings = asks.map((ask) => {
-    const { caller } = ask;
+    const { caller, earlier } = ask;
     const judge = judgeOf.get(`${caller.credential_id} ${caller.run_id}`) as (row: ArtifactRow) => Verdict;
     const passes: Pass[] = [];
     for (const id of ask.ids) {
@@ -82,10 +84,16 @@ async function judgeAll(deps: GateDeps, asks: Ask[]): Promise<(Pass[] | Strongro
       if (deps.denials.admit(caller, event)) events.push({ actor: caller, event: { ...event, outcome: "denied" } });
       return ruling;
     }
-    for (const event of readEvents(ask, passes, deps.policy)) events.push({ actor: caller, event });
+    const fresh = passes.filter(
+      ({ verdict }, index) => !earlier || earlier[index]?.verdict.grant_id !== verdict.grant_id,
+    );
+    for (const event of readEvents(ask, fresh, deps.policy)) events.push({ actor: caller, event });
+    for (const { verdict } of fresh) if (verdict.emergency && verdict.grant_id) emergencies.add(verdict.grant_id);
     return passes;
   });
   await recordAll(deps.db, events);
+  // After the events, so that a review racing this read has either seen it or is reopened.
+  await reopenReviews(deps.db, [...emergencies]);
   return rulings;
 }
 
@@ -118,10 +126,9 @@ function deniedEvent(row: ArtifactRow | undefined, { code, facts }: StrongroomEr
 }
 
 /** One event for each grant and run, naming every artifact. */
-function readEvents({ head, earlier }: Ask, passes: Pass[], policy: Policy): Iterable<ArtifactEvent> {
+function readEvents({ head }: Ask, passes: Pass[], policy: Policy): Iterable<ArtifactEvent> {
   const events = new Map<string, ArtifactEvent & { artifact_ids: string[] }>();
-  for (const [index, { row, verdict, range }] of passes.entries()) {
-    if (earlier && earlier[index]?.verdict.grant_id === verdict.grant_id) continue;
+  for (const { row, verdict, range } of passes) {
     const { grant_id, approver_ids, reason_code } = verdict;
     const key = `${grant_id} ${row.run_id}`;
     if (events.get(key)?.artifact_ids.push(row.id)) continue;

@@ -170,6 +170,7 @@ export const GrantEvent = EventFields.extend({
   created_before: Time.optional(),
   duration_seconds: z.int().optional(),
   approvals_required: z.int().optional(),
+  approver_ids: z.array(z.string()).optional(),
   starts_at: Time.optional(),
   ends_at: Time.optional(),
   incident_hash: z.string().optional(),

@@ -12,10 +12,12 @@ import { grantState, openUntil } from "./state.ts";
 import type { GrantRow } from "./tables.ts";
 
 export type Verdict =
-  | { allowed: true; grant_id?: string; approver_ids?: string[]; reason_code: string }
+  | { allowed: true; grant_id?: string; approver_ids?: string[]; emergency?: boolean; reason_code: string }
   | { allowed: false; grant_id?: string; reason_code: string; message: string; request?: SuggestedRequest };
 
-type HeldGrant = Pick<GrantRow, "id" | "requester_id" | "role" | "scope" | "approver_ids"> & { state: GrantState };
+interface HeldGrant extends Pick<GrantRow, "id" | "requester_id" | "role" | "scope" | "approver_ids" | "emergency"> {
+  state: GrantState;
+}
 
 const UNKNOWN_CALLER: Verdict = {
   allowed: false,
@@ -47,7 +49,7 @@ async function grantsOf(db: Db, requesterIds: string[]): Promise<Map<string, Hel
   const held = new Map<string, HeldGrant[]>(requesterIds.map((id) => [id, []]));
   if (requesterIds.length === 0) return held;
   const { rows } = await sql<HeldGrant>`
-    select id, requester_id, role, scope, approver_ids, ${grantState} as state
+    select id, requester_id, role, scope, approver_ids, emergency, ${grantState} as state
     from grants
     where requester_id = any (${requesterIds}::text[]) and ${openUntil} > ${NOW} - interval '10 minutes'
     order by id desc`.execute(db);
@@ -72,7 +74,8 @@ function verdictOn(policy: Policy, caller: Caller, grants: HeldGrant[], artifact
     covering.push(grant);
     if (grant.state !== "active") continue;
     const { allowed, reason_code } = judge(policy, caller, "artifact.read", { kind, sensitivity, role: grant.role });
-    if (allowed) return { allowed, reason_code, grant_id: grant.id, approver_ids: grant.approver_ids };
+    const { id: grant_id, approver_ids, emergency } = grant;
+    if (allowed) return { allowed, reason_code, grant_id, approver_ids, emergency };
     refusedBy = reason_code;
   }
 

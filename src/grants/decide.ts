@@ -1,5 +1,6 @@
 import { record } from "../audit/record.ts";
 import type { GrantAction, GrantComment, GrantDetail, GrantEvent } from "../contract/grants.ts";
+import type { Db } from "../db/database.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Policy } from "../policy/policy.ts";
 import { announce } from "./announce.ts";
@@ -37,7 +38,8 @@ export async function decideGrant(
 
     const event: GrantEvent = {
       ...attempt,
-      ...(action === "approve" && approvalOf(deps.policy, grant)),
+      ...(action === "approve" &&
+        approvalOf(deps.policy, grant, [...(await standingApprovers(trx, deps, grant)), actor.id])),
       principal_id: grant.requester_id,
       text_hash: comment && keys.hash("text", comment),
       reason_code: judgement,
@@ -59,14 +61,28 @@ export async function decideGrant(
   return detailOf(deps, caller, decided);
 }
 
+/** An account is often disabled because it was misused, so an approval counts only while its giver could give it. */
+async function standingApprovers(trx: Db, { policy }: GrantDeps, grant: CurrentGrant): Promise<string[]> {
+  if (grant.approver_ids.length === 0) return [];
+  const enabled = await trx
+    .selectFrom("principals")
+    .select(["id", "tenant", "name", "type", "roles"])
+    .where("id", "in", grant.approver_ids)
+    .where("disabled", "=", false)
+    .execute();
+  const resource = { sensitivity: grant.scope.max_sensitivity };
+  const able = enabled.filter((person) => policy.decide(person, "grant.decide", resource).allowed);
+  return grant.approver_ids.filter((id) => able.some((person) => person.id === id));
+}
+
 /** The last approval opens the window. If the policy has tightened since the request, its new terms apply. */
-function approvalOf(policy: Policy, grant: CurrentGrant): Partial<GrantEvent> {
+function approvalOf(policy: Policy, grant: CurrentGrant, approver_ids: string[]): Partial<GrantEvent> {
   const terms = termsOf(policy, grant.scope);
   const approvals_required = Math.max(grant.approvals_required, terms.approvals);
   const duration_seconds = Math.min(grant.duration_seconds, terms.longestSeconds);
-  if (grant.approver_ids.length + 1 < approvals_required) return { approvals_required };
+  if (approver_ids.length < approvals_required) return { approver_ids, approvals_required };
 
   const start = grant.starts_at !== null && grant.starts_at > grant.now ? grant.starts_at : grant.now;
   const ends_at = later(start, duration_seconds).toISOString();
-  return { approvals_required, duration_seconds, starts_at: start.toISOString(), ends_at };
+  return { approver_ids, approvals_required, duration_seconds, starts_at: start.toISOString(), ends_at };
 }

@@ -57,7 +57,7 @@ export async function applyStep(
 ): Promise<void> {
   const changes = {
     approve: {
-      approver_ids: step.actor ? [...grant.approver_ids, step.actor.id] : grant.approver_ids,
+      approver_ids: event.approver_ids,
       approvals_required: event.approvals_required,
       duration_seconds: event.duration_seconds,
       ...windowOf(event),
@@ -70,6 +70,17 @@ export async function applyStep(
     .updateTable("grants")
     .set({ ...changes[step.action], steps: JSON.stringify([...grant.steps, step]) })
     .where("id", "=", grant.id)
+    .execute();
+}
+
+/** A review covers what was read before it, so a later read under these emergency grants owes another. */
+export async function reopenReviews(db: Db, grantIds: string[]): Promise<void> {
+  if (grantIds.length === 0) return;
+  await db
+    .updateTable("grants")
+    .set({ unreviewed: true })
+    .where("id", "in", grantIds)
+    .where((is) => is.and({ emergency: true, unreviewed: false }))
     .execute();
 }
 

@@ -3,7 +3,7 @@ import type { AuditEvent } from "../contract/events.ts";
 import type { GrantAction, GrantEvent } from "../contract/grants.ts";
 import type { Db } from "../db/database.ts";
 import type { GrantDeps } from "./deps.ts";
-import { applyStep, insertGrant } from "./history.ts";
+import { applyStep, insertGrant, reopenReviews } from "./history.ts";
 import { isOpen, selectGrants } from "./state.ts";
 
 const STEPS: Record<string, GrantAction> = {
@@ -23,7 +23,9 @@ export async function replayGrant(
   tenant: string,
   logged: AuditEvent,
 ): Promise<void> {
-  if (logged.outcome !== "allowed" || logged.grant_id === undefined || !logged.action.startsWith("grant.")) return;
+  if (logged.outcome !== "allowed" || logged.grant_id === undefined) return;
+  if (logged.action === "artifact.read") return reopenReviews(trx, [logged.grant_id]);
+  if (!logged.action.startsWith("grant.")) return;
   const { time, actor_id: id, grant_id } = logged;
   const event = logged as GrantEvent;
   const principal = await trx.selectFrom("principals").select("name").where("id", "=", id).executeTakeFirst();
@@ -35,7 +37,8 @@ export async function replayGrant(
   const action = STEPS[event.action];
   const grant = await selectGrants(trx).where("id", "=", grant_id).where("tenant", "=", tenant).executeTakeFirst();
   if (action === undefined || grant === undefined) return;
-  if (grant.steps.some((step) => step.action === action && (action !== "approve" || step.actor?.id === id))) return;
+  const taken = grant.steps.some((step) => step.action === action && (action !== "approve" || step.actor?.id === id));
+  if (action === "review" ? !grant.unreviewed : taken) return;
   const by = id === systemActor(tenant).id ? { actor: null, reason_code: event.reason_code } : { actor };
   await applyStep(trx, grant, { action, time, ...by }, event);
 }

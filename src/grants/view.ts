@@ -26,7 +26,9 @@ export function viewOf(policy: Policy, keys: TenantKeys, caller: Caller, grant: 
     duration_seconds,
     emergency,
     approvals_required,
-    approvals: grant.steps.flatMap(({ action, actor }) => (action === "approve" && actor ? [actor] : [])),
+    approvals: grant.approver_ids.flatMap(
+      (approver) => grant.steps.find(({ actor }) => actor?.id === approver)?.actor ?? [],
+    ),
     requested_at: grant.requested_at.toISOString(),
     lapses_at: state === "pending" || state === "lapsed" ? grant.lapses_at.toISOString() : null,
     starts_at: grant.starts_at?.toISOString() ?? null,

@@ -31,7 +31,7 @@ export function modelSuite(vault: TestVault) {
           }
           const [{ state, approvals, review }] = ok(await people.requester.get("/v1/grants?mine=true")).items;
           expect({ state, approvals: approvals.length, review: review?.state }).toEqual(model.view());
-          expect((await people.requester.read(artifact)).status).toBe(state === "active" ? 200 : 403);
+          expect((await people.requester.read(artifact)).status).toBe(model.read());
           seen.add(state);
         }
       }),

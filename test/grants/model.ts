@@ -71,6 +71,12 @@ export function modelGrant({ restricted, emergency, startsIn }: Terms) {
       else if (!move.hasRole && isOpen()) closed = "revoked";
       return 200;
     },
+    /** Returns the status that a read should get. */
+    read() {
+      if (state() !== "active") return 403;
+      reviewed = false;
+      return 200;
+    },
     view() {
       const owed = now < DAY ? "due" : "overdue";
       const review = reviewed ? "done" : owed;

@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
+import { replayGrant } from "../../src/grants/replay.ts";
 import { type Client, ok, type TestVault } from "../support/vault.ts";
 import { actions, ask, DAY, HOUR, outcome, RESTRICTED, request, scene, show, step } from "./scene.ts";
 
@@ -120,6 +121,16 @@ export function requestSuite(vault: TestVault) {
       expect(ok(await step(await tenant.person("approver"), "approve", id)).state).toBe("active");
     });
 
+    test.each([{ disabled: true }, { roles: [] }])("no longer counts once its giver has %j", async (change) => {
+      const { tenant, security, approver } = await scene(vault);
+      const [second, third] = [await tenant.person("approver"), await tenant.person("approver")];
+      const id = await ask(security, RESTRICTED);
+      ok(await step(approver, "approve", id));
+      ok(await tenant.admin.patch(`/v1/principals/${approver.id}`, change));
+      expect(ok(await step(second, "approve", id))).toMatchObject({ state: "pending", approvals: [{ id: second.id }] });
+      expect(ok(await step(third, "approve", id)).state).toBe("active");
+    });
+
     test("just before the lapse gives the whole duration, and the grant stays listed", async () => {
       const { oncall, approver, artifact } = await scene(vault);
       const [id, ignored] = [await ask(oncall, { duration_seconds: HOUR }), await ask(oncall)];
@@ -156,6 +167,23 @@ export function requestSuite(vault: TestVault) {
         if (action === "deny") expect(state).toBe(first.status === 200 ? "active" : "denied");
       }
     });
+  });
+
+  test("a read after an early review owes another, also after a recovery", async () => {
+    const { tenant, security, approver, artifact, events } = await scene(vault);
+    const id = await ask(security, { emergency: true });
+    expect(ok(await step(approver, "review", id))).toMatchObject({ state: "active", review: { state: "done" } });
+    ok(await security.read(artifact));
+    expect((await show(approver, id)).review.state).toBe("due");
+    ok(await step(approver, "review", id, { comment: "Seen" }));
+    ok(await security.read(artifact));
+
+    const log = await events(`grant_id=${id}`);
+    await vault.parts.db.deleteFrom("grants").where("id", "=", id).execute();
+    for (const event of log) await replayGrant(vault.parts.db, vault.parts, tenant.name, event);
+    expect(actions(await show(approver, id)).filter((action: string) => action === "review")).toHaveLength(2);
+    await vault.advance(DAY);
+    expect(outcome(await request(security, { emergency: true }))).toBe("403 review_overdue");
   });
 
   test("emergency access is at once and short, and stops while its review is overdue", async () => {
