@@ -13,7 +13,7 @@ import { createWatch, type Watch } from "./watch.ts";
 export type Selection = ({ run_id: string } | { trace_id: string }) & { kinds?: string[] };
 
 export interface Reading {
-  /** In the order of commit. Each is recorded shortly before it is opened. */
+  /** Kind by kind if `kinds` names any, and in the order of commit. Each is recorded shortly before it is opened. */
   artifacts: AsyncIterable<Released>;
   /** What the caller's grants do not cover, or is gone. */
   omitted: { artifact_id: string; reason_code: string }[];
@@ -31,7 +31,7 @@ const STEP_BYTES = 16 * MIB;
 const PACKS_AHEAD = 8;
 const GONE = ["erased", "expired"];
 
-type Place = Pick<ArtifactRow, "id" | "size" | "object_id" | "object_offset" | "stored_length">;
+type Place = Pick<ArtifactRow, "id" | "kind" | "size" | "object_id" | "object_offset" | "stored_length">;
 
 /** Reads all of a run or trace that the caller's grants cover. If they cover nothing, it fails as one read would. */
 export async function readMany(deps: ReadDeps, caller: Caller, selection: Selection): Promise<Reading> {
@@ -90,9 +90,9 @@ async function survey(
   for (let after: number | undefined = 0; judge && after !== undefined; ) {
     const rows: ArtifactRow[] = await query.where("seq", ">", after).execute();
     for (const row of rows) {
-      const { id, size, object_id, object_offset, stored_length } = row;
+      const { id, kind, size, object_id, object_offset, stored_length } = row;
       const verdict = row.state === "stored" ? judge(row) : { allowed: false, reason_code: row.state };
-      if (verdict.allowed) covered.push({ id, size, object_id, object_offset, stored_length });
+      if (verdict.allowed) covered.push({ id, kind, size, object_id, object_offset, stored_length });
       else omitted.push({ artifact_id: id, reason_code: verdict.reason_code });
     }
     if (covered.length + omitted.length > MAX_ARTIFACTS) {
@@ -100,7 +100,8 @@ async function survey(
     }
     after = rows[PAGE_ROWS - 1]?.seq;
   }
-  return { covered, omitted };
+  const { kinds = [] } = selection;
+  return { covered: covered.sort((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind)), omitted };
 }
 
 function* steps(places: Place[]): Generator<string[]> {

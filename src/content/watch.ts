@@ -36,28 +36,40 @@ export function createWatch(gate: Gate): Watch {
     clearTimeout(timer);
   }
 
-  function renew(ask: Ask, passes: Pass[], checkedAt: number): void {
-    current = { ask, passes };
-    clearTimeout(timer);
-    if (!closed) timer = setTimeout(recheck, CHECK_EVERY_MS, checkedAt);
+  function expire(): void {
+    end(new StrongroomError("unavailable", "Access could not be confirmed in time. Try again."));
   }
 
-  function recheck(lastCheckedAt: number): void {
+  /** An answer is as old as its question, however long it took to come. */
+  function renew(ask: Ask, passes: Pass[], askedAt: number): void {
+    current = { ask, passes };
+    clearTimeout(timer);
+    const age = performance.now() - askedAt;
+    const due = Math.max(age, CHECK_EVERY_MS);
+    if (age >= LEASE_MS) expire();
+    else if (!closed) timer = setTimeout(recheck, due - age, LEASE_MS - due);
+  }
+
+  function recheck(withinMs: number): void {
     const watched = current;
     if (!watched) return;
-    const now = performance.now();
-    const late = (): void => end(new StrongroomError("unavailable", "Access could not be confirmed in time."));
-    timer = setTimeout(late, Math.max(lastCheckedAt + LEASE_MS - now, CHECK_EVERY_MS));
+    const askedAt = performance.now();
+    timer = setTimeout(expire, withinMs);
     gate({ ...watched.ask, earlier: watched.passes }).then((passes) => {
-      if (current === watched) renew(watched.ask, passes, now);
+      if (current === watched) renew(watched.ask, passes, askedAt);
     }, end);
   }
 
   return {
     async pass(ask) {
-      const now = performance.now();
-      const passes = await gate(ask);
-      renew(ask, passes, now);
+      let askedAt = performance.now();
+      let passes = await gate(ask);
+      // Recording may have been slow. Asking again records nothing, and so is usually quick.
+      if (performance.now() - askedAt > LEASE_MS - CHECK_EVERY_MS) {
+        askedAt = performance.now();
+        passes = await gate({ ...ask, earlier: passes });
+      }
+      renew(ask, passes, askedAt);
       return passes;
     },
     async refresh(pass) {

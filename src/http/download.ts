@@ -1,5 +1,6 @@
 import type { ServerResponse } from "node:http";
 import { TLSSocket } from "node:tls";
+import type { HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Released } from "../content/release.ts";
 import type { Watch } from "../content/watch.ts";
@@ -23,11 +24,11 @@ export async function sendDownload(call: FailedCall, download: Download): Promis
     "content-security-policy": "sandbox; default-src 'none'",
     ...download.headers,
   };
-  if (incoming.method === "HEAD" || outgoing.destroyed) {
+  if (incoming.method === "HEAD" || incoming.socket.destroyed) {
     watch.close();
     return new Response(null, { status, headers });
   }
-  outgoing.once("close", watch.close);
+  closeWithResponse(watch, call.c.env);
   watch.onEnd(() => outgoing.headersSent && cutOff(outgoing));
   if (Buffer.isBuffer(content)) {
     outgoing.writeHead(status, headers).end(content);
@@ -46,6 +47,15 @@ export async function sendDownload(call: FailedCall, download: Download): Promis
     cutOff(outgoing);
   }
   return RESPONSE_ALREADY_SENT;
+}
+
+/** A response that waits behind another on its connection hears nothing when that closes. Its request does. */
+function closeWithResponse(watch: Watch, { incoming, outgoing }: HttpBindings): void {
+  outgoing.once("close", watch.close);
+  if (outgoing.socket) return;
+  incoming.once("close", () => {
+    if (incoming.socket.destroyed) watch.close();
+  });
 }
 
 /** Resolves once there is room for more, or to false if the client has gone. */

@@ -22,19 +22,22 @@ export async function restoreTrace(
   return { content: documentOf(reading), watch: reading.watch };
 }
 
-/** Spans leave as they are read. Log records come between them, and wait for the end. */
+/** The spans come before the log records, so each leaves as it is read, while its access is still being watched. */
 async function* documentOf({ artifacts }: Reading): AsyncGenerator<Buffer[]> {
-  const waiting = { traces: [Buffer.from('{"resourceSpans":[')], logs: [Buffer.from('],"resourceLogs":[')] };
-  const separators = { traces: "", logs: "" };
+  const toLogs = '],"resourceLogs":[';
+  let signal: Signal = "traces";
+  let text = '{"resourceSpans":[';
+  let separator = "";
   for await (const released of artifacts) {
-    const signal = released.artifact.kind === SIGNALS.traces.kind ? "traces" : "logs";
+    if (released.artifact.kind !== SIGNALS[signal].kind) [signal, text, separator] = ["logs", text + toLogs, ""];
     for (const resource of resourcesIn(signal, await bytesOf(released))) {
-      waiting[signal].push(Buffer.from(separators[signal] + JSON.stringify(resource)));
-      separators[signal] = ",";
+      text += separator + JSON.stringify(resource);
+      separator = ",";
     }
-    if (signal === "traces") yield waiting.traces.splice(0);
+    yield [Buffer.from(text)];
+    text = "";
   }
-  yield [...waiting.traces, ...waiting.logs, Buffer.from("]}")];
+  yield [Buffer.from(signal === "logs" ? "]}" : `${toLogs}]}`)];
 }
 
 /** Any writer can upload anything under these kinds, so what is not OTLP is left out. */

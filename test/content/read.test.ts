@@ -1,9 +1,15 @@
 import { createHash, randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { Parser } from "tar";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import type { Ask } from "../../src/content/gate.ts";
 import { PART_BYTES, packKey, partKey } from "../../src/content/layout.ts";
 import { resolveRange } from "../../src/content/range.ts";
+import { createWatch } from "../../src/content/watch.ts";
+import { SIGNALS } from "../../src/telemetry/otlp.ts";
+import { eventsOf } from "../identity/events.ts";
+import { head, openSocket } from "../operations/socket.ts";
 import { ok, useVault } from "../support/vault.ts";
 
 const MIB = 1024 * 1024;
@@ -240,6 +246,65 @@ describe("a run's export", () => {
     expect((await reader.get("/v1/runs/run_2/export")).body).toMatchObject({ status: 403, request: expect.anything() });
     expect((await reader.get("/v1/runs/run_1/export")).status).toBe(404);
   });
+});
+
+describe("the watch on a download", () => {
+  /** Access ends at `endsAt`. The gate's answers take these times, and after them it hangs. */
+  async function lastReleaseAt(endsAt: number, delays: number[]) {
+    vi.useFakeTimers();
+    onTestFinished(() => void vi.useRealTimers());
+    const start = performance.now();
+    const watch = createWatch(() => {
+      const [allowed, delay] = [performance.now() - start < endsAt, delays.shift() ?? 60_000];
+      return new Promise((resolve, reject) => setTimeout(() => (allowed ? resolve([]) : reject(new Error())), delay));
+    });
+    let [open, last] = [false, 0];
+    watch.onEnd(() => (open = false));
+    watch.pass({} as Ask).then(
+      () => (open = true),
+      () => {},
+    );
+    for (let now = 10; now < 8000; now += 10) {
+      await vi.advanceTimersByTimeAsync(10);
+      if (open) last = now;
+    }
+    return last;
+  }
+
+  test.each([[[0]], [[1300]], [[5000, 0]], [[0, 1390]]])("ends it in 2 s when checks take %j ms", async (delays) => {
+    const endsAt = delays[0] === 0 && delays.length > 1 ? 510 : 1;
+    expect(await lastReleaseAt(endsAt, delays)).toBeLessThan(endsAt + 2000);
+  });
+
+  test("lets it go on through slow checks", async () => {
+    expect(await lastReleaseAt(Infinity, [5000, ...Array(10).fill(800)])).toBeGreaterThan(7900);
+  });
+
+  test("ends with the connection, for pipelined requests too", async () => {
+    const { writer, reader } = await setUp();
+    const id = await writer.store(Buffer.alloc(16 * MIB));
+    const gate = vi.spyOn(vault.parts, "gate");
+    onTestFinished(() => gate.mockRestore());
+    const { socket } = await openSocket(vault.url);
+    const headers = { authorization: `Bearer ${reader.token}`, connection: "keep-alive" };
+    socket.pause().write(head(`GET /v1/artifacts/${id}/content`, headers).repeat(2));
+    await vi.waitFor(() => expect(gate.mock.settledResults[1]?.type).toBe("fulfilled"), { interval: 5 });
+    socket.destroy();
+    await sleep(100);
+    gate.mockClear();
+    await sleep(600);
+    expect(gate).not.toHaveBeenCalled();
+  });
+});
+
+test("a trace's log records are checked when they leave, not held back from an earlier check", async () => {
+  const { tenant, writer } = await setUp();
+  const trace_id = "ab".repeat(16);
+  const log = await writer.store("{}", { trace_id, kind: SIGNALS.logs.kind });
+  const span = await writer.store("{}", { trace_id, kind: SIGNALS.traces.kind });
+  const reader = await tenant.reader({ trace_ids: [trace_id] });
+  expect((await reader.get(`/v1/traces/${trace_id}`)).body).toEqual({ resourceSpans: [], resourceLogs: [] });
+  expect(await eventsOf(vault, tenant, "action=artifact.read")).toMatchObject([{ artifact_ids: [span, log] }]);
 });
 
 test("a resumer gets its own last checkpoint, and never an older one", async () => {
