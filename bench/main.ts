@@ -2,9 +2,11 @@ import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { benchAudit } from "./audit.ts";
 import { benchErasure } from "./erasure.ts";
+import { benchInterfaces } from "./interfaces.ts";
 import { benchLarge } from "./large.ts";
 import { benchReads } from "./reads.ts";
 import { type Rig, startRig } from "./rig.ts";
+import { benchScale } from "./scale.ts";
 import { benchSdk } from "./sdk.ts";
 import { benchTelemetry } from "./telemetry.ts";
 import { benchUploads } from "./uploads.ts";
@@ -17,6 +19,8 @@ const SUITES: Record<string, (rig: Rig) => Promise<void>> = {
   telemetry: benchTelemetry,
   audit: benchAudit,
   erasure: benchErasure,
+  scale: benchScale,
+  interfaces: benchInterfaces,
 };
 
 const { values, positionals } = parseArgs({

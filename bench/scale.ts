@@ -1,0 +1,90 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ok } from "../test/support/client.ts";
+import { drive, type Load } from "./load.ts";
+import { batches, fill, singles } from "./payloads.ts";
+import { median, type Rig, time } from "./rig.ts";
+
+const RUN = 50;
+const SAMPLES = 20;
+
+/** A vault with `count` artifacts, spread evenly over its tenants. */
+async function stocked(rig: Rig, count: number, tenantCount: number) {
+  const vault = await rig.startVault();
+  const each = Math.ceil(count / tenantCount);
+  const meta = (index: number) => {
+    const run = Math.floor(index / RUN);
+    return { run_id: `run-${run}`, trace_id: `trace-${run}`, subjects: [`user-${run}`], idempotency_key: `${index}` };
+  };
+  // 1,000 artifacts are read in all, from runs all over the table.
+  const readRuns = Array.from({ length: Math.ceil(SAMPLES / tenantCount) }, (_, at) =>
+    Math.floor((at * each) / RUN / SAMPLES),
+  );
+  const tenants = [];
+  while (tenants.length < tenantCount) {
+    const tenant = await vault.tenant();
+    const [writer, staff] = [await tenant.service("writer"), await tenant.service("auditor", "privacy")];
+    const ids = await fill(writer, each, { meta });
+    const reader = await tenant.reader({ run_ids: readRuns.map((run) => `run-${run}`) });
+    const readable = readRuns.flatMap((run) => ids.slice(run * RUN, run * RUN + Math.min(RUN, 1000 / tenantCount)));
+    tenants.push({ writer, staff, reader, readable });
+  }
+  return { vault, tenants, runs: Math.floor(each / RUN) };
+}
+
+type Stock = Awaited<ReturnType<typeof stocked>>;
+
+function operationsOf({ seconds }: Rig, { vault: { url }, tenants, runs }: Stock) {
+  const writers = tenants.map(({ writer }) => writer);
+  const rate = async (load: Omit<Load, "url" | "seconds">) => (await drive({ ...load, url, seconds })).perSecond;
+  const reads = Array.from({ length: tenants[0]!.readable.length }, (_, at) =>
+    tenants.map(({ reader, readable }) => ({
+      path: `/v1/artifacts/${readable[at]}/content`,
+      headers: { authorization: `Bearer ${reader.token}` },
+    })),
+  ).flat();
+
+  /** One call at a time, each in the next tenant. */
+  let calls = 0;
+  const inTurn = (call: (tenant: Stock["tenants"][number], run: number) => Promise<unknown>) => async () => {
+    const times = [];
+    for (; times.length < SAMPLES; calls++) {
+      times.push(
+        await time(() =>
+          call(tenants[calls % tenants.length]!, runs - 1 - (Math.floor(calls / tenants.length) % runs)),
+        ),
+      );
+    }
+    return 1000 / median(times);
+  };
+
+  // Uploads come last, since they add to what is stored.
+  return {
+    reads: () => rate({ method: "GET", requests: reads, status: 200, connections: 64 }),
+    "listing a run": inTurn(({ staff }, run) => staff.get(`/v1/artifacts?run_id=run-${run}`).then(ok)),
+    "exporting a run": inTurn(({ reader }) => reader.get("/v1/runs/run-0/export").then(ok)),
+    "audit page": inTurn(({ staff }, run) => staff.get(`/v1/audit/events?run_id=run-${run}`).then(ok)),
+    erasure: inTurn(({ staff }, run) =>
+      staff.post("/v1/erasures", { subject: `user-${run}`, reason: "A benchmark" }).then(ok),
+    ),
+    uploads: () => rate({ ...singles(writers, randomBytes(4096)), connections: 64 }),
+    "batched uploads": async () => (await rate({ ...batches(writers), connections: 16 })) * 100,
+  };
+}
+
+export async function benchScale(rig: Rig): Promise<void> {
+  const [few, many] = [rig.scaled(100_000), rig.scaled(1_000_000)];
+  const stocks = [await stocked(rig, many, 1), await stocked(rig, few, 1), await stocked(rig, few, 100)];
+  // As autovacuum soon would, but not in the middle of a round.
+  for (const { vault } of stocks) await vault.db.query("vacuum analyze");
+  await sleep(2000);
+  const operations = stocks.map((stock) => operationsOf(rig, stock));
+  for (const name of Object.keys(operations[0]!) as (keyof (typeof operations)[number])[]) {
+    const [large, base, spread] = await rig.race(...operations.map((each) => each[name]));
+    rig.report(`${name}, a second`, {
+      [`${few} stored`]: base!,
+      [`× at ${many}`]: large! / base!,
+      "× in 100 tenants": spread! / base!,
+    });
+  }
+}
