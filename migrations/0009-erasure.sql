@@ -29,7 +29,8 @@ create index erasures_open on erasures (state, tenant) where state <> 'completed
 -- The artifacts of an open erasure, many to a row. An id may repeat.
 create table erasure_members (
   erasure_id text collate "C" not null references erasures,
-  held boolean not null,
+  -- The hold that they are set aside for. Null if they are erased.
+  hold_id text collate "C",
   artifact_ids text[] collate "C" not null
 );
 create index erasure_members_by_erasure on erasure_members (erasure_id);
@@ -45,6 +46,8 @@ create table erasure_targets (
   revision integer not null default 0,
   -- The last id dealt with in this state.
   cursor text not null default '',
+  -- The list that the cursor is in. When the list changes, the target is told from the start.
+  items_hash text,
   attempts integer not null default 0,
   next_attempt_at timestamptz not null default vault_now(),
   error text,

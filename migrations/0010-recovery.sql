@@ -30,3 +30,4 @@ create table lost_uploads (
   uploaded_at timestamptz not null,
   recovery text not null
 );
+create index lost_uploads_by_run on lost_uploads (run_id, tenant);

@@ -206,6 +206,7 @@ export const ErasureEvent = EventFields.extend({
   ]),
   counts: z.object(counts).optional(),
   follows: Id.optional(),
+  targets: z.array(TargetResult.pick({ name: true, type: true })).optional(),
   target: z.string().optional(),
   target_state: TargetResult.shape.state.optional(),
 });

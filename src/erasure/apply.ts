@@ -65,9 +65,9 @@ const EFFECTS: Partial<Record<Deed["action"], (trx: Db, deed: Deed, deps: ApplyD
 };
 
 async function open(trx: Db, deed: Deed, deps: ApplyDeps): Promise<void> {
-  const { tenant, erasure_id = "", at, follows } = deed;
+  const { tenant, erasure_id = "", at, follows, targets = [] } = deed;
   const { type: scope, id: value } = scopeIn(deed);
-  const { erase_from = [], erasure_deadline_days = DEFAULT_DEADLINE_DAYS } = deps.connections[tenant] ?? {};
+  const { erasure_deadline_days = DEFAULT_DEADLINE_DAYS } = deps.connections[tenant] ?? {};
   const times = { requested_at: at, unreadable_at: at, due_at: new Date(+at + erasure_deadline_days * DAY_MS) };
   const inserted = await trx
     .insertInto("erasures")
@@ -76,9 +76,11 @@ async function open(trx: Db, deed: Deed, deps: ApplyDeps): Promise<void> {
     .returning("id")
     .executeTakeFirst();
   if (!inserted) return;
-  if (erase_from.length > 0) {
-    const targets = erase_from.map(({ name, type }) => ({ erasure_id, tenant, name, type }));
-    await trx.insertInto("erasure_targets").values(targets).execute();
+  if (targets.length > 0) {
+    await trx
+      .insertInto("erasure_targets")
+      .values(targets.map((target) => ({ erasure_id, tenant, ...target })))
+      .execute();
   }
   // An erased artifact is its own fence. A follow-up must not move its subject's time of erasure.
   if (scope === "artifact" || follows !== undefined) return;
@@ -102,7 +104,7 @@ async function fenceSubject(trx: Db, deed: Deed): Promise<void> {
 async function erase(trx: Db, deed: Deed): Promise<void> {
   const { erasure_id = "", artifact_ids = [] } = deed;
   await destroyKeys(trx, deed, "erased");
-  await trx.insertInto("erasure_members").values({ erasure_id, held: false, artifact_ids }).execute();
+  await trx.insertInto("erasure_members").values({ erasure_id, artifact_ids }).execute();
   await trx.updateTable("erasures").set({ unreadable_at: deed.at }).where("id", "=", erasure_id).execute();
 }
 
@@ -121,7 +123,7 @@ async function destroyKeys(trx: Db, deed: Deed, state: "erased" | "expired"): Pr
 }
 
 async function defer(trx: Db, { erasure_id = "", hold_id = "", artifact_ids = [], count }: Deed): Promise<void> {
-  await trx.insertInto("erasure_members").values({ erasure_id, held: true, artifact_ids }).execute();
+  await trx.insertInto("erasure_members").values({ erasure_id, hold_id, artifact_ids }).execute();
   await trx
     .updateTable("erasures")
     .set({ state: "held", holds: sql`holds || ${JSON.stringify({ [hold_id]: count })}` })
@@ -131,7 +133,11 @@ async function defer(trx: Db, { erasure_id = "", hold_id = "", artifact_ids = []
 
 /** The events after it erase what is free now, and set aside again what other holds still keep. */
 async function resume(trx: Db, { erasure_id = "", counts }: Deed): Promise<void> {
-  await trx.deleteFrom("erasure_members").where("erasure_id", "=", erasure_id).where("held", "=", true).execute();
+  await trx
+    .deleteFrom("erasure_members")
+    .where("erasure_id", "=", erasure_id)
+    .where("hold_id", "is not", null)
+    .execute();
   await trx
     .updateTable("erasures")
     .set({ state: "in_progress", ...counts })

@@ -2,13 +2,21 @@ import { type RawBuilder, sql } from "kysely";
 import type { ErasureScope } from "../contract/erasures.ts";
 import type { Db } from "../db/database.ts";
 import type { TenantKeys } from "../keyring/keyring.ts";
+import { findArtifacts } from "./find.ts";
+import { findHolds } from "./held.ts";
 import { isMember, memberIds } from "./members.ts";
 import type { ErasureRow } from "./tables.ts";
 import type { Erased } from "./target.ts";
 
 export interface ErasedItem extends ErasureScope {
-  /** A hold names it, though the vault has nothing of it left to keep. */
+  /** A hold covers it, though the vault has nothing of it left to keep. */
   on_hold: boolean;
+  /** A restore lost the subject's id, or the row that had the artifact's trace. */
+  lost: boolean;
+}
+
+export function keyOf({ type, id }: ErasureScope): string {
+  return `${type} ${id}`;
 }
 
 /**
@@ -17,23 +25,46 @@ export interface ErasedItem extends ErasureScope {
  */
 export async function listErased(db: Db, erasure: ErasureRow): Promise<ErasedItem[]> {
   const { id, tenant, scope, value } = erasure;
+  const members = await findArtifacts(db, isMember(id, "erased"));
+  const known = new Set(members.map((member) => member.id));
+  const held = new Set([...(await findHolds(db, members)).values()].flat());
+  const covered = new Set(
+    members
+      .filter((member) => held.has(member.id))
+      .flatMap(({ id, run_id, trace_id }) => [`artifact ${id}`, `run ${run_id}`, `trace ${trace_id}`]),
+  );
+
   const wholly = (type: "run" | "trace"): RawBuilder<ErasureScope> => sql`
     select ${type}::text, name from (
-      select ${sql.ref(`${type}_id`)} as name from members union select ${value} where ${scope === type}
+      select ${sql.ref(`${type}_id`)} as name from members group by name having not bool_or(shared)
+      union select ${value} where ${scope === type}
     ) named
     where name is not null and not exists (
       select from artifacts where ${sql.ref(`${type}_id`)} = name and tenant = ${tenant} and state <> 'erased' offset 0)`;
-  const { rows } = await sql<ErasedItem>`
-    with members as (select run_id, trace_id from artifacts where ${isMember(id, "erased")})
+  // An upload that a restore lost may be anyone's, and in any trace of its run. The targets still have it.
+  const { rows } = await sql<ErasureScope & { named: boolean }>`
+    with erased as (${memberIds(id, "erased")}),
+    places as (select distinct run_id, trace_id from artifacts where ${isMember(id, "erased")}),
+    lost as (
+      select artifact_id as id, run_id from lost_uploads
+      where run_id = any (array(select run_id from places)) and tenant = ${tenant}
+        and run_id <> ${scope === "run" ? value : ""}),
+    members as (
+      select *, run_id in (select run_id from lost where not exists (select from erased where id = lost.id)) as shared
+      from places)
     select type, id, (type, id) in (
-      select scope, value from holds where tenant = ${tenant} and released_at is null) as on_hold
+      select scope, value from holds where tenant = ${tenant} and released_at is null) as named
     from (
-      select 'artifact' as type, id from (${memberIds(id, "erased")}) erased
+      select 'artifact' as type, id from erased
       union all ${wholly("run")}
       union all ${wholly("trace")}
-      union all select 'subject', ${value} where ${erasure.sealed_subject !== null && erasure.state !== "held"}
+      union all select 'subject', ${value} where ${scope === "subject" && !erasure.follows && erasure.state !== "held"}
     ) items`.execute(db);
-  return rows;
+  return rows.map(({ named, ...item }) =>
+    item.type === "subject"
+      ? { ...item, on_hold: named || held.size > 0, lost: erasure.sealed_subject === null }
+      : { ...item, on_hold: named || covered.has(keyOf(item)), lost: item.type === "artifact" && !known.has(item.id) },
+  );
 }
 
 export function toErased(keys: TenantKeys, erasure: ErasureRow, items: ErasureScope[]): Erased {

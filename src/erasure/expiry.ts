@@ -1,7 +1,7 @@
 import { type RawBuilder, sql } from "kysely";
 import { systemActor } from "../audit/record.ts";
 import { type Db, NOW } from "../db/database.ts";
-import { shareTenants } from "../db/locks.ts";
+import { shareTenant } from "../db/locks.ts";
 import { type ApplyDeps, enact } from "./apply.ts";
 import type { ErasureDeps } from "./deps.ts";
 import { findArtifacts } from "./find.ts";
@@ -27,10 +27,7 @@ export async function expireObjects(deps: ErasureDeps): Promise<boolean> {
     atLength(deps.db, async (trx) => {
       // Shared, so that uploads go on while holds stand still.
       const owners = await trx.selectFrom("artifacts").select("tenant").distinct().where(inThem).execute();
-      await shareTenants(
-        trx,
-        owners.map(({ tenant }) => tenant),
-      );
+      for (const { tenant } of owners) await shareTenant(trx, tenant);
       await expireWhere(trx, deps, inThem);
       await trx.updateTable("objects").set({ expires_at: null }).where("id", "in", ids).execute();
       return true;

@@ -29,17 +29,32 @@ export async function findArtifacts(db: Db, where: RawBuilder<boolean>): Promise
   return rows;
 }
 
-export async function findReach(db: Db, tenant: string, scope: ErasureScope, seeds: Found[]): Promise<Reach> {
+/**
+ * A hold on the scope itself keeps the seeds, and when an erasure is `resumed` each hold keeps what it had set aside.
+ * The rows may not show either: the upload that linked a subject to a trace can have been refused, or lost in a restore.
+ */
+export async function findReach(
+  db: Db,
+  tenant: string,
+  scope: ErasureScope,
+  seeds: Found[],
+  resumed?: string,
+): Promise<Reach> {
   const family = [...seeds, ...(await findDescendants(db, seeds))];
   const keyed = family.filter((artifact) => artifact.keyed);
-  const own = await db
-    .selectFrom("holds")
-    .select("id")
-    .where((eb) => eb.and({ tenant, scope: scope.type, value: scope.id }))
-    .where("released_at", "is", null)
-    .execute();
   const holds = await findHolds(db, keyed);
-  for (const { id } of own) holds.set(id, holds.get(id) ?? []);
+  const members = sql`erasure_members where erasure_id = ${resumed ?? null}`;
+  const { rows: known } = await sql<{ id: string; set_aside: string[] }>`
+    select id, array(select unnest(artifact_ids) from ${members} and hold_id = holds.id) as set_aside from holds
+    where tenant = ${tenant} and released_at is null
+      and (scope = ${scope.type} and value = ${scope.id} or id = any (array(select hold_id from ${members})))`.execute(
+    db,
+  );
+  const keyedIds = new Set(keyed.map(({ id }) => id));
+  for (const { id, set_aside } of known) {
+    const kept = (resumed ? set_aside : seeds.map((seed) => seed.id)).filter((each) => keyedIds.has(each));
+    holds.set(id, [...new Set([...(holds.get(id) ?? []), ...kept])]);
+  }
   return { family, holds, held: new Set([...holds.values()].flat()) };
 }
 

@@ -7,5 +7,5 @@ export function isMember(erasureId: string, which: "erased" | "held"): RawBuilde
 
 export function memberIds(erasureId: string, which: "erased" | "held"): RawBuilder<{ id: string }> {
   return sql`select distinct unnest(artifact_ids) as id from erasure_members
-    where erasure_id = ${erasureId} and held = ${which === "held"}`;
+    where erasure_id = ${erasureId} and (hold_id is not null) = ${which === "held"}`;
 }

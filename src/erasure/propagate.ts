@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { sql, type UpdateObject } from "kysely";
 import { systemActor } from "../audit/record.ts";
 import type { ErasureScope, TargetResult } from "../contract/erasures.ts";
@@ -5,10 +6,10 @@ import { type Db, NOW, readClock, type Tables } from "../db/database.ts";
 import { retryDelayMs } from "../db/outbox.ts";
 import { enact } from "./apply.ts";
 import type { ErasureDeps } from "./deps.ts";
-import { listErased, toErased } from "./erased.ts";
+import { type ErasedItem, keyOf, listErased, toErased } from "./erased.ts";
 import { inSlices } from "./plan.ts";
-import type { ErasureRow, TargetRow } from "./tables.ts";
-import { type Target, TargetFailure } from "./target.ts";
+import type { TargetRow } from "./tables.ts";
+import { type Erased, type Target, TargetFailure } from "./target.ts";
 import { atLength } from "./transaction.ts";
 
 export interface Connection {
@@ -49,7 +50,7 @@ export async function propagate(deps: ErasureDeps, connection: Connection, stop:
   return attempted ?? false;
 }
 
-/** Tells the target, then asks it. Progress is saved after each call, so the next attempt goes on from there. */
+/** Deals with all that the target may be told now. It is finished only if that leaves nothing out. */
 async function attempt(
   deps: ErasureDeps,
   target: Target,
@@ -63,14 +64,51 @@ async function attempt(
     .selectAll()
     .where("id", "=", row.erasure_id)
     .executeTakeFirstOrThrow();
-  const items = await itemsFor(db, target, erasure);
-  if (items.length === 0) return "not_applicable";
-  const remaining = items.filter((item) => keyOf(item) > row.cursor);
+  const all = await atLength(db, (trx) => listErased(trx, erasure));
+  const items = all
+    .filter((item) => target.accepts(item) && !item.on_hold && !(item.lost && item.type === "subject"))
+    .sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+  const state =
+    items.length === 0
+      ? "not_applicable"
+      : await tell(db, target, row, items, (batch) => toErased(keys, erasure, batch), stop);
+  // A held erasure tells its targets again on release. Any other would be receipted with this left out.
+  const omission = erasure.state === "held" ? undefined : omissionOf(target, all);
+  if (omission) throw new TargetFailure(omission);
+  return state;
+}
 
-  const fresh = row.state === "pending";
+function omissionOf(target: Target, all: ErasedItem[]): string | undefined {
+  const own = all.filter(target.accepts);
+  if (own.some(({ on_hold }) => on_hold)) return "It is not told of some data yet, since a legal hold covers that.";
+  if (own.some(({ type, lost }) => lost && type === "subject")) {
+    return "The subject's id was lost in a restore. Request this subject's erasure again.";
+  }
+  if (target.retains && all.some(({ type, lost }) => lost && type === "artifact")) {
+    return "The traces of some artifacts were lost in a restore. Delete those in the target yourself, then waive it.";
+  }
+  return undefined;
+}
+
+/** Tells the target, then asks it. Progress is saved after each call, and holds for as long as the items are the same. */
+async function tell(
+  db: Db,
+  target: Target,
+  row: TargetRow,
+  items: ErasureScope[],
+  describe: (batch: ErasureScope[]) => Erased,
+  stop: AbortSignal,
+): Promise<TargetResult["state"]> {
+  const items_hash = hash("sha256", items.map(keyOf).join("\n"));
+  const same = items_hash === row.items_hash;
+  if (!same) await save(db, row, { items_hash, state: "pending", cursor: "" });
+  const remaining = same ? items.filter((item) => keyOf(item) > row.cursor) : items;
+  const pass = (batch: ErasureScope[]): Promise<void> => save(db, row, { cursor: batch.map(keyOf).at(-1) });
+
+  const fresh = !same || row.state === "pending";
   for (const batch of inSlices(fresh ? remaining : [], target.batchSize)) {
-    await target.erase(toErased(keys, erasure, batch), stop);
-    await save(db, row, { cursor: keyOf(batch.at(-1)) });
+    await target.erase(describe(batch), stop);
+    await pass(batch);
   }
   if (!target.retains) return "acknowledged";
   if (fresh) await save(db, row, { state: "acknowledged", cursor: "", told_at: NOW });
@@ -78,33 +116,18 @@ async function attempt(
   const unverified = fresh ? items : remaining;
   const size = target.checkSize ?? target.batchSize;
   for (const [index, batch] of inSlices(unverified, size).entries()) {
-    if (await target.retains(toErased(keys, erasure, batch), stop)) {
+    if (await target.retains(describe(batch), stop)) {
       if (!fresh && +(await readClock(db)) - Number(row.told_at) >= (target.patienceMs ?? 0)) {
         await save(db, row, { told_at: NOW });
         for (const again of inSlices(unverified.slice(index * size), target.batchSize)) {
-          await target.erase(toErased(keys, erasure, again), stop);
+          await target.erase(describe(again), stop);
         }
       }
       throw new TargetFailure("It accepted the deletion, but still has some of the data.");
     }
-    await save(db, row, { cursor: keyOf(batch.at(-1)) });
+    await pass(batch);
   }
   return "verified";
-}
-
-/** What the target can delete by, in the cursor's order. */
-async function itemsFor(db: Db, target: Target, erasure: ErasureRow): Promise<ErasureScope[]> {
-  const items = (await atLength(db, (trx) => listErased(trx, erasure))).filter(target.accepts);
-  const free = items.filter(({ on_hold }) => !on_hold);
-  // A held erasure tells its targets again on release. Any other would be receipted with this left out.
-  if (free.length < items.length && erasure.state !== "held") {
-    throw new TargetFailure("It is not told yet: a legal hold names something that it would delete.");
-  }
-  return free.sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
-}
-
-function keyOf(item?: ErasureScope): string {
-  return item ? `${item.type} ${item.id}` : "";
 }
 
 async function save(db: Db, row: TargetRow, change: UpdateObject<Tables, "erasure_targets">): Promise<void> {

@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import type { Actor } from "../audit/record.ts";
 import { within } from "../catalog/coverage.ts";
 import type {
@@ -11,10 +12,11 @@ import type { StrongroomError } from "../contract/errors.ts";
 import { Subject } from "../contract/fields.ts";
 import { newId } from "../contract/ids.ts";
 import { parse } from "../contract/parse.ts";
-import type { Db } from "../db/database.ts";
+import { type Db, NOW } from "../db/database.ts";
 import { toFailure } from "../db/failures.ts";
 import { authorize } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
+import type { TenantKeys } from "../keyring/keyring.ts";
 import { enact } from "./apply.ts";
 import type { ErasureDeps } from "./deps.ts";
 import { type Found, findArtifacts, findReach } from "./find.ts";
@@ -50,10 +52,24 @@ async function eraseOne(deps: ErasureDeps, caller: Caller, request: ErasureReque
   return exclusively(deps.db, tenant, async (trx) => {
     const id = await beginErasure(trx, deps, caller, event, await findArtifacts(trx, within(tenant, scope)));
     const sealed_reason = keys.sealText(`${id} reason`, request.reason);
-    const sealed_subject = hasWebhook && request.subject ? keys.sealText(`${id} subject`, request.subject) : null;
-    await trx.updateTable("erasures").set({ sealed_reason, sealed_subject }).where("id", "=", id).execute();
+    await trx.updateTable("erasures").set({ sealed_reason }).where("id", "=", id).execute();
+    if (hasWebhook && request.subject) await keepSubject(trx, keys, tenant, request.subject);
     return loadErasure(trx, deps, tenant, id);
   });
+}
+
+/** Seals the id for the webhooks of each open erasure that lacks it: the new one, and any that a recovery rebuilt. */
+async function keepSubject(trx: Db, keys: TenantKeys, tenant: string, subject: string): Promise<void> {
+  const { rows } = await sql<{ id: string }>`
+    select id from erasures
+    where state <> 'completed' and tenant = ${tenant} and scope = 'subject' and value = ${keys.hash("subject", subject)}
+      and follows is null and sealed_subject is null
+    for no key update`.execute(trx);
+  for (const { id } of rows) {
+    await sql`
+      with due as (update erasure_targets set next_attempt_at = ${NOW} where erasure_id = ${id} and type = 'webhook')
+      update erasures set sealed_subject = ${keys.sealText(`${id} subject`, subject)} where id = ${id}`.execute(trx);
+  }
 }
 
 /** Erases the seeds and their descendants, and returns the erasure's id. The tenant must be locked. */
@@ -67,8 +83,9 @@ export async function beginErasure(
   const erasure_id = newId("era");
   const scope = scopeIn(request);
   const reach = await findReach(trx, actor.tenant, scope, seeds);
+  const targets = deps.connections[actor.tenant]?.erase_from?.map(({ name, type }) => ({ name, type }));
   await enact(trx, deps, actor, [
-    { ...request, erasure_id, counts: countsOf(reach) },
+    { ...request, erasure_id, counts: countsOf(reach), targets },
     ...(scope.type === "subject" ? subjectFences(erasure_id, scope.id, seeds) : []),
     ...erasings(erasure_id, reach),
   ]);

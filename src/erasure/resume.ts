@@ -68,7 +68,7 @@ async function searchAgain(trx: Db, deps: ApplyDeps, erasure: ErasureRow): Promi
 
 /** What the seeds reach, less what this erasure has erased already, and how many that is. */
 async function findRest(trx: Db, erasure: ErasureRow, seeds: Found[]): Promise<{ rest: Reach; erased: number }> {
-  const reach = await findReach(trx, erasure.tenant, { type: erasure.scope, id: erasure.value }, seeds);
+  const reach = await findReach(trx, erasure.tenant, { type: erasure.scope, id: erasure.value }, seeds, erasure.id);
   const erased = new Set((await memberIds(erasure.id, "erased").execute(trx)).rows.map(({ id }) => id));
   return { rest: { ...reach, family: reach.family.filter(({ id }) => !erased.has(id)) }, erased: erased.size };
 }

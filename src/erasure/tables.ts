@@ -33,6 +33,7 @@ interface TargetsTable {
   state: Generated<TargetResult["state"]>;
   revision: Generated<number>;
   cursor: Generated<string>;
+  items_hash: string | null;
   attempts: Generated<number>;
   next_attempt_at: Generated<Date>;
   error: string | null;
@@ -60,7 +61,7 @@ export type PurgeRow = Selectable<PurgesTable>;
 declare module "../db/database.ts" {
   interface Tables {
     erasures: ErasuresTable;
-    erasure_members: { erasure_id: string; held: boolean; artifact_ids: string[] };
+    erasure_members: { erasure_id: string; hold_id: string | null; artifact_ids: string[] };
     erasure_targets: TargetsTable;
     purges: PurgesTable;
   }

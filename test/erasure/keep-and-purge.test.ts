@@ -1,7 +1,10 @@
 import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { NOW } from "../../src/db/database.ts";
+import { exclusively } from "../../src/erasure/transaction.ts";
 import { storeFailure } from "../../src/objects/store.ts";
-import { ok, useVault } from "../support/vault.ts";
+import { ok, onServers, useVault } from "../support/vault.ts";
 import { claimsOf, locate, type Office, openOffice, traceId } from "./office.ts";
 
 const vault = useVault();
@@ -65,6 +68,19 @@ describe("holds", () => {
     expect((await (await o.tenant.reader()).read(covered)).text).toBe("some content");
   });
 
+  test("a subject's hold keeps what a late link would erase, even if the upload with the link is refused", async () => {
+    const [trace_id, subjects] = [traceId(), ["ann"]];
+    const [, covered] = await o.pack({ subjects }, { trace_id });
+    await o.erase({ subject: "ann" });
+    const [hold, other] = [await o.hold({ subject: "ann" }), await o.hold({ trace_id })];
+    expect((await o.writer.upload("root span", { trace_id, subjects })).status).toBe(410);
+    await work();
+    await o.release(other);
+    expect(await o.states(covered!)).toEqual(["stored"]);
+    await o.release(hold);
+    expect(await o.states(covered!)).toEqual(["erased"]);
+  });
+
   test("are listed, and released once", async () => {
     const [released, active] = [await o.hold({ run_id: "a" }), await o.hold({ subject: "ann" })];
     expect(await o.release(released)).toMatchObject({
@@ -112,6 +128,20 @@ describe("retention", () => {
 
     expect(await o.states(kept!)).toEqual(["expired"]);
     expect((await locate(vault, kept!)).bytes).toBeUndefined();
+  });
+
+  test.runIf(onServers)("expiry waits for a release that is committing, or the key would stay for ever", async () => {
+    const id = await o.put({ ttl_seconds: 60 });
+    const hold = await o.hold({ run_id: "run_1" });
+    const { expiring } = await exclusively(vault.parts.db, o.tenant.name, async (trx) => {
+      await trx.updateTable("holds").set({ released_at: NOW }).where("id", "=", hold).execute();
+      await vault.advance(60);
+      const expiring = vault.work(/expiry/);
+      await Promise.race([expiring, sleep(300)]);
+      return { expiring };
+    });
+    await expiring;
+    expect((await locate(vault, id)).row.wrapped_key).toBeNull();
   });
 
   test("a hold brings back nothing that has expired", async () => {

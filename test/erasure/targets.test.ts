@@ -8,6 +8,8 @@ const hooks = {
   told: await startReceiver(),
   held: await startReceiver(),
   recalled: await startReceiver(),
+  covered: await startReceiver(),
+  spared: await startReceiver(),
   paged: await startReceiver("crm", { batch_size: 2 }),
   retried: await startReceiver(),
   waived: await startReceiver(),
@@ -96,6 +98,33 @@ describe("a webhook", () => {
 
     expect((await o.settle(erasure)).state).toBe("completed");
     expect(hooks.recalled.told).toMatchObject([{ subject: "ann" }]);
+  });
+
+  test("hears of nothing that a hold covers, even if it has expired here, but of the rest at once", async () => {
+    const o = await openOffice(vault, "covered");
+    const [trace_id, subjects] = [traceId(), ["ann"]];
+    const [, free] = await o.pack({ run_id: "kept", trace_id, subjects, ttl_seconds: 1 }, { subjects });
+    await vault.advance(2);
+    const hold = await o.hold({ run_id: "kept" });
+    const erasure = await o.settle(await o.erase({ subject: "ann" }));
+    expect(hooks.covered.told).toEqual([
+      { erasure_id: erasure.id, artifact_ids: [free], run_ids: ["run_1"], trace_ids: [] },
+    ]);
+
+    await o.release(hold);
+    await vault.advance(600);
+
+    expect((await o.settle(erasure)).state).toBe("completed");
+    expect(hooks.covered.told[1]).toMatchObject({ run_ids: ["kept", "run_1"], trace_ids: [trace_id], subject: "ann" });
+  });
+
+  test("hears of no trace of a subject that was put on hold meanwhile", async () => {
+    const o = await openOffice(vault, "spared");
+    await o.put({ trace_id: traceId(), subjects: ["ann"] });
+    const erasure = await o.erase({ run_id: "run_1" });
+    await o.hold({ subject: "ann" });
+    expect((await o.settle(erasure)).state).toBe("in_progress");
+    expect(hooks.spared.told).toEqual([]);
   });
 
   test("gets a large erasure in parts, and after a failure and a restart only the rest", async () => {
