@@ -35,11 +35,12 @@ type Place = Pick<ArtifactRow, "id" | "kind" | "size" | "object_id" | "object_of
 
 /** Reads all of a run or trace that the caller's grants cover. If they cover nothing, it fails as one read would. */
 export async function readMany(deps: ReadDeps, caller: Caller, selection: Selection): Promise<Reading> {
-  const { covered, omitted } = await survey(deps, caller, selection);
+  const { covered, omitted, askable } = await survey(deps, caller, selection);
   if (covered.length === 0) {
-    const refused = omitted.find(({ reason_code }) => !GONE.includes(reason_code)) ?? omitted[0];
+    const refused =
+      askable ?? (omitted.find(({ reason_code }) => !GONE.includes(reason_code)) ?? omitted[0])?.artifact_id;
     if (!refused) throw new StrongroomError("not_found", "Nothing is stored for this run or trace.");
-    await deps.gate({ caller, ids: [refused.artifact_id] }).catch((error) => {
+    await deps.gate({ caller, ids: [refused] }).catch((error) => {
       throw widen(error, selection);
     });
     throw new StrongroomError("unavailable", "Your access has just changed. Try again.");
@@ -71,12 +72,14 @@ function widen(error: unknown, selection: Selection): unknown {
   return error;
 }
 
+interface Survey extends Pick<Reading, "omitted"> {
+  covered: Place[];
+  /** The first of the omitted for which the caller could request a grant. */
+  askable?: string;
+}
+
 /** Sorts the selection into covered and not. This opens nothing: the gate still judges each artifact. */
-async function survey(
-  { db, policy }: ReadDeps,
-  caller: Caller,
-  selection: Selection,
-): Promise<{ covered: Place[]; omitted: Reading["omitted"] }> {
+async function survey({ db, policy }: ReadDeps, caller: Caller, selection: Selection): Promise<Survey> {
   const [judge] = await loadAccess(db, policy, [caller]);
   let query = selectArtifacts(db).where("tenant", "=", caller.tenant).orderBy("seq").limit(PAGE_ROWS);
   query =
@@ -87,6 +90,7 @@ async function survey(
 
   const covered: Place[] = [];
   const omitted: Reading["omitted"] = [];
+  let askable: string | undefined;
   for (let after: number | undefined = 0; judge && after !== undefined; ) {
     const rows: ArtifactRow[] = await query.where("seq", ">", after).execute();
     for (const row of rows) {
@@ -94,6 +98,7 @@ async function survey(
       const verdict = row.state === "stored" ? judge(row) : { allowed: false, reason_code: row.state };
       if (verdict.allowed) covered.push({ id, kind, size, object_id, object_offset, stored_length });
       else omitted.push({ artifact_id: id, reason_code: verdict.reason_code });
+      if ("request" in verdict) askable ??= id;
     }
     if (covered.length + omitted.length > MAX_ARTIFACTS) {
       throw new StrongroomError("too_large", `That is over ${MAX_ARTIFACTS} artifacts. Ask for one kind at a time.`);
@@ -101,7 +106,7 @@ async function survey(
     after = rows[PAGE_ROWS - 1]?.seq;
   }
   const { kinds = [] } = selection;
-  return { covered: covered.sort((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind)), omitted };
+  return { covered: covered.sort((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind)), omitted, askable };
 }
 
 function* steps(places: Place[]): Generator<string[]> {

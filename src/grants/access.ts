@@ -7,8 +7,8 @@ import { judge } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Policy } from "../policy/policy.ts";
 import { roleFor } from "./rights.ts";
-import { covers } from "./scope.ts";
-import { grantState, openUntil } from "./state.ts";
+import { coverOf, type Labels } from "./scope.ts";
+import { grantState, isOpen, MAX_OPEN_GRANTS, openUntil } from "./state.ts";
 import type { GrantRow } from "./tables.ts";
 
 export type Verdict =
@@ -17,6 +17,7 @@ export type Verdict =
 
 interface HeldGrant extends Pick<GrantRow, "id" | "requester_id" | "role" | "scope" | "approver_ids" | "emergency"> {
   state: GrantState;
+  covers(artifact: Labels): boolean;
 }
 
 const UNKNOWN_CALLER: Verdict = {
@@ -44,16 +45,17 @@ export async function loadAccess(
   });
 }
 
-/** Newest first. Those that closed in the last minutes come too, so that a refusal can say what became of them. */
+/** The open ones, newest first. Some that closed lately come too, so that a refusal can say what became of them. */
 async function grantsOf(db: Db, requesterIds: string[]): Promise<Map<string, HeldGrant[]>> {
   const held = new Map<string, HeldGrant[]>(requesterIds.map((id) => [id, []]));
   if (requesterIds.length === 0) return held;
-  const { rows } = await sql<HeldGrant>`
-    select id, requester_id, role, scope, approver_ids, emergency, ${grantState} as state
-    from grants
-    where requester_id = any (${requesterIds}::text[]) and ${openUntil} > ${NOW} - interval '10 minutes'
-    order by id desc`.execute(db);
-  for (const row of rows) held.get(row.requester_id)?.push(row);
+  const { rows } = await sql<Omit<HeldGrant, "covers">>`
+    select held.* from unnest(${requesterIds}::text[]) requester, lateral (
+      select id, requester_id, role, scope, approver_ids, emergency, ${grantState} as state
+      from grants
+      where requester_id = requester and ${openUntil} > ${NOW} - interval '10 minutes'
+      order by ${isOpen} desc, id desc limit ${sql.lit(MAX_OPEN_GRANTS)}) held`.execute(db);
+  for (const row of rows) held.get(row.requester_id)?.push({ ...row, covers: coverOf(row.scope) });
   return held;
 }
 
@@ -70,7 +72,7 @@ function verdictOn(policy: Policy, caller: Caller, grants: HeldGrant[], artifact
 
   const covering: HeldGrant[] = [];
   for (const grant of grants) {
-    if (!covers(grant.scope, artifact)) continue;
+    if (!grant.covers(artifact)) continue;
     covering.push(grant);
     if (grant.state !== "active") continue;
     const { allowed, reason_code } = judge(policy, caller, "artifact.read", { kind, sensitivity, role: grant.role });

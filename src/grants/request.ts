@@ -10,10 +10,8 @@ import type { GrantDeps } from "./deps.ts";
 import { insertGrant } from "./history.ts";
 import { actAs, PEOPLE_ONLY, permit, refuse, roleFor } from "./rights.ts";
 import { termsOf } from "./scope.ts";
-import { findGrant, isOpen, later } from "./state.ts";
+import { findGrant, isOpen, later, MAX_OPEN_GRANTS } from "./state.ts";
 import { detailOf } from "./view.ts";
-
-const MAX_OPEN_GRANTS = 500;
 
 export async function requestGrant(deps: GrantDeps, caller: Caller, request: NewGrant): Promise<GrantDetail> {
   const { policy } = deps;
@@ -102,7 +100,6 @@ async function checkStanding(trx: Db, caller: Caller, emergency: boolean): Promi
     refuse({ code: "forbidden", reason_code: "review_overdue", message });
   }
 
-  // Every read loads its caller's open grants.
   if ((await own.where(isOpen).limit(MAX_OPEN_GRANTS).execute()).length === MAX_OPEN_GRANTS) {
     const message = `You have ${MAX_OPEN_GRANTS} open grants and requests. Revoke one first.`;
     refuse({ code: "conflict", reason_code: "too_many_grants", message });

@@ -20,22 +20,22 @@ export function termsOf(policy: Policy, scope: Scope): { approvals: number; long
   };
 }
 
-export function covers(scope: Scope, artifact: Labels): boolean {
-  const named =
-    scope.run_ids?.includes(artifact.run_id) ||
-    (artifact.trace_id !== null && scope.trace_ids?.includes(artifact.trace_id)) ||
-    scope.artifact_ids?.includes(artifact.id);
-  const created = artifact.created_at.getTime();
-  return (
-    named === true &&
-    upTo(scope.max_sensitivity).includes(artifact.sensitivity) &&
-    (scope.kinds === undefined || scope.kinds.includes(artifact.kind)) &&
-    (scope.created_after === undefined || created >= Date.parse(scope.created_after)) &&
-    (scope.created_before === undefined || created < Date.parse(scope.created_before))
-  );
+/** Tells whether the scope covers an artifact, in a time that does not grow with the ids that it names. */
+export function coverOf(scope: Scope): (artifact: Labels) => boolean {
+  const [runs, ids] = [new Set(scope.run_ids), new Set(scope.artifact_ids)];
+  const traces = new Set<string | null>(scope.trace_ids);
+  const sensitivities = upTo(scope.max_sensitivity);
+  const after = scope.created_after === undefined ? -Infinity : Date.parse(scope.created_after);
+  const before = scope.created_before === undefined ? Infinity : Date.parse(scope.created_before);
+  return ({ id, run_id, trace_id, kind, sensitivity, created_at }) =>
+    (runs.has(run_id) || traces.has(trace_id) || ids.has(id)) &&
+    sensitivities.includes(sensitivity) &&
+    (scope.kinds?.includes(kind) ?? true) &&
+    created_at.getTime() >= after &&
+    created_at.getTime() < before;
 }
 
-/** `covers` in SQL, for the preview. A property test holds the two equal. */
+/** `coverOf` in SQL, for the preview. A property test holds the two equal. */
 export function coveredBy(scope: Scope): (eb: ExpressionBuilder<Tables, "artifacts">) => Expression<SqlBool> {
   const among = (column: string, values: string[]): Expression<boolean> =>
     sql`${sql.ref(column)} = any (${values}::text[])`;

@@ -21,6 +21,8 @@ export const openUntil = sql<Date>`coalesce(ends_at, lapses_at)`;
 /** Pending, scheduled or active. */
 export const isOpen = sql<boolean>`(closed is null and ${openUntil} > ${NOW})`;
 export const OPEN_STATES: readonly GrantState[] = ["pending", "scheduled", "active"];
+/** For one person, since every read loads its caller's. */
+export const MAX_OPEN_GRANTS = 500;
 
 /** A row, with what the clock made of it at the instant `now`. */
 export type CurrentGrant = GrantRow & { state: GrantState; review: ReviewState | null; now: Date };

@@ -8,7 +8,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { selectArtifacts } from "../../src/catalog/state.ts";
 import { SENSITIVITIES } from "../../src/contract/fields.ts";
 import { MIB } from "../../src/contract/limits.ts";
-import { coveredBy, covers } from "../../src/grants/scope.ts";
+import { coveredBy, coverOf } from "../../src/grants/scope.ts";
 import { type Client, ok, type TestVault } from "../support/vault.ts";
 import { ask, HOUR, outcome, scene, show, step } from "./scene.ts";
 
@@ -72,7 +72,7 @@ export function readingSuite(vault: TestVault) {
       );
       await fc.assert(
         fc.asyncProperty(scopes, async (scope) => {
-          expect(await all.where(coveredBy(scope)).execute()).toEqual(rows.filter((row) => covers(scope, row)));
+          expect(await all.where(coveredBy(scope)).execute()).toEqual(rows.filter(coverOf(scope)));
         }),
         { seed: 5, numRuns: 50 },
       );
@@ -265,6 +265,13 @@ export function readingSuite(vault: TestVault) {
 
       await approved(oncall, refusal.body.request);
       expect((await untar((await oncall.get("/v1/runs/run_1/export")).bytes)).size).toBe(3);
+    });
+
+    test("suggests a request even if the run starts with what the caller may not ask for", async () => {
+      const { writer, oncall } = await scene(vault);
+      for (const sensitivity of ["restricted", "confidential"])
+        await writer.store("x", { run_id: "run_2", sensitivity });
+      expect((await oncall.get("/v1/runs/run_2/export")).body.request.scope.run_ids).toEqual(["run_2"]);
     });
   });
 }

@@ -70,6 +70,16 @@ export function requestSuite(vault: TestVault) {
       expect(outcome(await request(oncall))).toBe("201");
     });
 
+    test("that was withdrawn crowds out no grant, however many there are", async () => {
+      const { oncall, artifact, approved } = await scene(vault);
+      const id = await approved(oncall);
+      await sql`
+      insert into grants
+      select (jsonb_populate_record(grants, jsonb_build_object('id', id || n, 'closed', 'revoked'))).*
+      from grants, generate_series(1, 500) n where id = ${id}`.execute(vault.parts.db);
+      expect(outcome(await oncall.read(artifact))).toBe("200");
+    });
+
     test("racing the loss of its role is refused or revoked, never left open", async () => {
       const { tenant, security } = await scene(vault);
       const setRoles = (...roles: string[]) => tenant.admin.patch(`/v1/principals/${security.id}`, { roles });
