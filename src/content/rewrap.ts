@@ -5,7 +5,7 @@ import type { ArtifactRow } from "../catalog/tables.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { type Db, NOW, type Tables } from "../db/database.ts";
 import type { Job } from "../db/jobs.ts";
-import { type Locks, shareTenants } from "../db/locks.ts";
+import { type Locks, shareTenant } from "../db/locks.ts";
 import type { Keyring } from "../keyring/keyring.ts";
 import { wrapAad } from "./envelope.ts";
 
@@ -41,7 +41,8 @@ export function rewrapJob(deps: RewrapDeps): Job {
       if (!rewrap) return false;
       const stepped = await deps.locks.tryWith("rewrap", async () => {
         const { rows, afterId } = await nextBatch(deps.db, rewrap);
-        return commit(deps.db, rewrap, await swapsFor(deps, rewrap, rows), afterId);
+        await commit(deps.db, rewrap, await swapsFor(deps, rewrap, rows), afterId);
+        return true;
       });
       return stepped ?? false;
     },
@@ -81,11 +82,10 @@ async function swapsFor({ db, keyring, log }: RewrapDeps, rewrap: Rewrap, rows: 
   return swaps;
 }
 
-/** False if the step must wait, since an erasure or a rotation holds the tenant. */
-function commit(db: Db, rewrap: Rewrap, swaps: Swap[], afterId: string | undefined): Promise<boolean> {
+function commit(db: Db, rewrap: Rewrap, swaps: Swap[], afterId: string | undefined): Promise<void> {
   const { tenant, version, after_id } = rewrap;
   return db.transaction().execute(async (trx) => {
-    if ((await shareTenants(trx, [tenant])).size > 0) return false;
+    await shareTenant(trx, tenant);
     // Gone if a newer rotation has begun, or another replica took this step.
     const claimed = await trx
       .selectFrom("rewraps")
@@ -93,7 +93,7 @@ function commit(db: Db, rewrap: Rewrap, swaps: Swap[], afterId: string | undefin
       .where((row) => row.and({ tenant, version, after_id }))
       .forUpdate()
       .executeTakeFirst();
-    if (!claimed) return true;
+    if (!claimed) return;
     // Compare and swap: a key that was destroyed since it was read stays destroyed.
     const { numAffectedRows } = await sql`
       update artifacts set wrapped_key = decode(swap.fresh, 'hex'), key_version = ${version}
@@ -108,6 +108,5 @@ function commit(db: Db, rewrap: Rewrap, swaps: Swap[], afterId: string | undefin
       const progress = { after_id: afterId, rewrapped, advanced_at: NOW };
       await trx.updateTable("rewraps").set(progress).where("tenant", "=", tenant).execute();
     }
-    return true;
   });
 }

@@ -34,10 +34,3 @@ export async function lockTenant(trx: Db, tenant: string): Promise<void> {
 export async function shareTenant(trx: Db, tenant: string): Promise<void> {
   await sql`select pg_advisory_xact_lock_shared(hashtextextended(${tenant}, 1))`.execute(trx);
 }
-
-/** Like `shareTenant`, but it never waits, so one tenant holds up no other. It returns those that are locked. */
-export async function shareTenants(trx: Db, tenants: string[]): Promise<Set<string>> {
-  const { rows } = await sql<{ name: string }>`select name from unnest(${tenants}::text[]) name
-    where not pg_try_advisory_xact_lock_shared(hashtextextended(name, 1))`.execute(trx);
-  return new Set(rows.map((row) => row.name));
-}

@@ -5,6 +5,7 @@ import { segmentKey } from "../../src/audit/segment.ts";
 import { packKey, partKey } from "../../src/content/layout.ts";
 import { newId } from "../../src/contract/ids.ts";
 import { openFolderStore } from "../../src/objects/folder.ts";
+import { verifyLog } from "../../src/proofs/log.ts";
 import { checkVault } from "../../src/server/check.ts";
 import { withVault } from "../../src/server/offline.ts";
 import { listLostUploads, type RecoveryReport, recover, releaseKept } from "../../src/server/recover.ts";
@@ -65,7 +66,7 @@ describe("after a restore of the database", () => {
     ok(await privacy.post("/v1/holds", { run_id: "run_held", reason: "A case" }));
     ok(await privacy.post(`/v1/holds/${hold.id}/release`, { reason: "Closed" }));
     ok(await t.admin.patch(`/v1/principals/${dismissed.id}`, { disabled: true }));
-    await (await (await vault.tenant()).service("writer")).store("of a tenant that the backup never had");
+    await (await (await vault.tenant("newcomer")).service("writer")).store("of a tenant that the backup never had");
     logBefore = await exportLog();
 
     await vault.stop();
@@ -135,6 +136,15 @@ describe("after a restore of the database", () => {
     expect(lost[0]).toMatchObject({ artifact_id: ids.late, tenant: t.name, run_id: "run_1", uploader_id: writer.id });
     expect((await checkVault(vault.parts)).findings).toEqual([]);
     expect(await recover(vault.parts)).toMatchObject({ recovered: false, lost_uploads: 2 });
+  });
+
+  test("a lost tenant that is created again continues its log, under a new key", async () => {
+    const auditor = await (await vault.tenant("newcomer")).service("auditor");
+    const get = async (path: string) => (await auditor.get(`/v1/audit/${path}`)).text;
+    const [key, checkpoint] = [await get("key"), await get("checkpoint")];
+    const log = await get(`export?size=${checkpoint.split("\n")[1]}`);
+    expect(log).toContain('"artifact.write"');
+    await verifyLog({ key, checkpoint, log: [Buffer.from(log)] });
   });
 
   test("the lost uploads' objects are kept until the operator lets them go", async () => {
