@@ -7,7 +7,7 @@ import { pastTime } from "./options.ts";
 
 type Named = "artifact" | "run" | "grant" | "erasure" | "hold" | "actor" | "principal" | "action" | "since" | "until";
 
-const NOT_PRINCIPALS = ["system", "operator", "anonymous"];
+const NOT_PRINCIPALS = ["system", "operator", "anonymous", "oidc"];
 
 export type Filters = { [name in Named]?: string } & { outcome?: "allowed" | "denied" };
 

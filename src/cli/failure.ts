@@ -1,7 +1,7 @@
 import { type ErrorCode, StrongroomError } from "../contract/errors.ts";
 import type { SuggestedRequest } from "../contract/grants.ts";
 import type { Cli } from "./cli.ts";
-import { shellWord, toJson } from "./format.ts";
+import { shellWord, showSeconds, toJson } from "./format.ts";
 import { note } from "./terminal.ts";
 
 export const EXIT = {
@@ -49,6 +49,8 @@ const FLAG_OF: Record<string, string> = {
   content_type: "--content-type",
   kind: "--kind",
   reason: "--reason",
+  subjects: "--subject",
+  derived_from: "--derived-from",
   role: "--role",
   roles: "--role",
   "scope.max_sensitivity": "--sensitivity",
@@ -88,9 +90,12 @@ function fromSystem(error: unknown): StrongroomError {
 }
 
 function inOwnWords({ message, facts: { field = "" } }: StrongroomError): string {
-  const flag = FLAG_OF[field];
-  const named = flag && message.startsWith(`${field}:`) ? flag + message.slice(field.length) : message;
-  return named.replace(/ To ask for one, add a reason .*/, "");
+  const flag = FLAG_OF[field.replace(/\.\d+$/, "")];
+  const named = flag && message.startsWith(field) ? flag + message.slice(field.length) : message;
+  const inUnits = field.endsWith("_seconds")
+    ? named.replace(/\b\d{2,}\b( seconds)?/, (n) => showSeconds(Number.parseInt(n, 10)))
+    : named;
+  return inUnits.replace(/ To ask for one, add a reason .*/, "");
 }
 
 function adviceOn({ code, facts }: StrongroomError): string[] {

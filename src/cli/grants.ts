@@ -62,7 +62,7 @@ export function grantCommands(program: Command, cli: Cli): void {
     .description("wait until a grant is active")
     .argument("<id>")
     .addOption(timeoutOption())
-    .addHelpText("after", examples("grant wait grt_01j… --timeout 10m && strongroom get art_01j…"))
+    .addHelpText("after", examples("strongroom grant wait grt_01j… --timeout 10m && strongroom get art_01j…"))
     .action((id, { timeout }) => waitFor(cli, id, timeout));
 
   for (const action of Object.keys(DECISIONS) as GrantAction[]) {

@@ -24,7 +24,7 @@ export function keyCommands(program: Command, cli: Cli): void {
     .command("rotate")
     .description("make a new version, and rewrap every artifact's key in the background")
     .option("--wait", "wait until all are rewrapped")
-    .addHelpText("after", examples("key rotate --wait && strongroom key retire 1"))
+    .addHelpText("after", examples("strongroom key rotate --wait && strongroom key retire 1"))
     .action(async ({ wait }) => {
       const { keys } = await connect(cli);
       let state = await keys.rotate();

@@ -38,7 +38,7 @@ export function storageCommands(program: Command, cli: Cli): void {
         ...report.findings.map(({ kind, id, detail }): Field => [kind, `${id}: ${detail}`]),
         ["And", unlisted > 0 && `${unlisted} more`],
       ]);
-      if (report.problems > 0) throw new StrongroomError("damaged", "The vault is damaged. See docs/recovery.md.");
+      if (report.problems > 0) throw new StrongroomError("damaged", "The vault is damaged. See docs/backup.md.");
     });
 
   program

@@ -29,8 +29,9 @@ interface Layout {
   at: number;
 }
 
-const NAMES_SUBJECTS = /^((data)?subject|(end)?user|customer|e?mail(address)?|emailaddresse)s?(ids?|e?mail)?$/;
+const NAMES_SUBJECTS = /^((data)?subject|(end)?user|customer|e?mail(address(es)?)?)s?(ids?|e?mail)?$/;
 const MAY_NAME_SUBJECTS = /^ids?$|^u?uid$|subject|user|mail|customer|client|account|member|person|login|contact/;
+const DATE = /^\d{1,4}([./-])\d\d?\1\d{2,4}(T|$)/;
 const EMAIL = /^[^\s@]+@[^\s@]+$/;
 
 const DOUBTS: [RegExp, string][] = [
@@ -79,16 +80,25 @@ function findLayout(rows: Row[], options: ListOptions, isHeading: (cell: string)
   }
   if (!header) return headless(rows, options, "No heading is recognised.");
 
-  const above = rows.find(
-    ({ line, cells }) =>
-      line < header.line && cells.some((cell) => looksLikeId(cell) && !/^[\d./:-]{8,10}$/.test(cell)),
-  );
-  if (above) {
-    const problem = `Line ${header.line} looks like a header, but line ${above.line} above it may hold a subject.`;
-    throw refusal(problem, "Remove what is above the header, or if there is no header, add --no-header.");
-  }
-  if (number !== undefined) return { header, at: number - 1 };
+  const at = number === undefined ? findColumn(rows, header, column, isHeading) : number - 1;
 
+  const above = rows.find(({ line, cells }) => {
+    const cell = cells[at] ?? "";
+    const isShapedLikeData = cells.length >= header.cells.length || (column === undefined && looksLikeId(cell));
+    return line < header.line && isShapedLikeData && /^\S*[^\s:]$/.test(cell) && !DATE.test(cell);
+  });
+  if (!above) return { header, at };
+  const problem = `Line ${header.line} looks like a header, but line ${above.line} above it may hold a subject.`;
+  throw refusal(problem, "Remove what is above the header, or if there is no header, add --no-header.");
+}
+
+/** Unless it is named, only a column that has no rival, and a heading that leaves no doubt. */
+function findColumn(
+  rows: Row[],
+  header: Row,
+  column: string | undefined,
+  isHeading: (cell: string) => boolean,
+): number {
   const holdsEmails = (at: number): boolean =>
     rows.some(({ line, cells }) => line > header.line && EMAIL.test(cells[at] ?? ""));
   const places = [...header.cells.entries()].filter(
@@ -98,7 +108,7 @@ function findLayout(rows: Row[], options: ListOptions, isHeading: (cell: string)
   const [[at, heading] = [0, ""]] = places;
   const isSure =
     column !== undefined || header.cells.filter(Boolean).length === 1 || NAMES_SUBJECTS.test(keyOf(heading));
-  if (places.length === 1 && isSure) return { header, at };
+  if (places.length === 1 && isSure) return at;
   throw refusal(
     `It is ambiguous which column holds the subjects: ${showList(places.map(([, cell]) => quoted(cell)))}${places.length === 1 ? ", or another" : ""}.`,
     `Name it by heading or number, such as --column ${column === undefined ? shellWord(heading) : at + 1}`,
@@ -125,7 +135,11 @@ function subjectIn({ line, cells }: Row, at: number, header: Row | undefined): L
       "Quote cells that hold the delimiter, and give each column a heading.",
     );
   }
-  if (!cells[at]) throw refusal(`Line ${line} has no subject in column ${at + 1}.`, "Fill it in, or remove the line.");
+  if (!cells[at])
+    throw refusal(
+      `Line ${line} has no subject in column ${at + 1}: ${quoted(cells.join(", "))}.`,
+      "Fill it in, or remove the line.",
+    );
   const { data: subject, error } = Subject.safeParse(cells[at]);
   if (subject === undefined)
     throw refusal(`Line ${line}: ${quoted(cells[at])} is no subject: ${error.issues[0]?.message}.`);
@@ -160,7 +174,7 @@ function looksLikeId(cell: string): boolean {
   return /[\d@]/.test(cell) && !/\s/.test(cell);
 }
 
-/** On its own, a word such as `mailman` could as well be a subject, so only exact names count. */
+/** Only exact names count: a word that merely contains one could as well be a subject. */
 function mayBeHeading(cell: string): boolean {
   return !/[\d@]/.test(cell) && (NAMES_SUBJECTS.test(keyOf(cell)) || /^(ids?|usernames?)$/.test(keyOf(cell)));
 }
