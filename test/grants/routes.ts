@@ -31,6 +31,7 @@ export function routesFor(ids: Ids): Record<string, Route> {
   return {
     "GET /healthz": OPEN,
     "GET /readyz": OPEN,
+    "GET /metrics": { may: "operator" },
     "GET /openapi.json": OPEN,
 
     "POST /v1/artifacts": { may: ["writer"], body: {}, headers: { "artifact-meta": JSON.stringify(meta) } },
