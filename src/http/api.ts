@@ -39,6 +39,8 @@ export interface Call<A extends Auth, Params, Query, Body> {
   c: RequestContext;
   /** For heavy work on a body that has been read: waits until fewer than `most` of the tenant's calls here are at it. */
   turn(most: number): Promise<void>;
+  /** Checks the caller again if the request has been open for long. `turn` does so too. */
+  confirm(): Promise<void> | undefined;
 }
 
 export interface Api {

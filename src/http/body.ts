@@ -5,7 +5,11 @@ import { StrongroomError } from "../contract/errors.ts";
 const LEAST_BYTES_PER_SECOND = 32;
 
 /** The body as it arrives. Leaving early keeps the connection, so that the refusal still reaches the client. */
-export async function* bodyOf(incoming: IncomingMessage, limit: number): AsyncGenerator<Buffer> {
+export async function* bodyOf(
+  incoming: IncomingMessage,
+  limit: number,
+  atEnd?: () => Promise<void> | undefined,
+): AsyncGenerator<Buffer> {
   if (Number(incoming.headers["content-length"]) > limit) throw tooLarge(limit);
   // Waiting for the client uses up patience, and its bytes earn it back. Time that the server takes costs it nothing,
   // and a request as a whole has no deadline.
@@ -19,7 +23,7 @@ export async function* bodyOf(incoming: IncomingMessage, limit: number): AsyncGe
       patienceMs = Math.min(patienceMs + (chunk.length * 1000) / LEAST_BYTES_PER_SECOND, fullPatienceMs);
       yield chunk;
     } else if (incoming.complete && incoming.readableLength === 0) {
-      return;
+      return atEnd?.();
     } else if (incoming.destroyed) {
       throw new StrongroomError("invalid", "The body was cut off, and nothing was stored.");
     } else if (patienceMs <= 0) {

@@ -1,12 +1,14 @@
 // What every request passes through, in order: authentication, limits, validation, its turn, its route, the monitor.
 import type { IncomingMessage } from "node:http";
+import { recordDenial } from "../audit/denials.ts";
 import type { Actor } from "../audit/record.ts";
 import type { Reservation } from "../content/budget.ts";
-import type { ErrorCode } from "../contract/errors.ts";
+import { type ErrorCode, StrongroomError } from "../contract/errors.ts";
 import { KIB, MIB } from "../contract/limits.ts";
 import { parse } from "../contract/parse.ts";
 import { toFailure } from "../db/failures.ts";
 import { authenticate, authenticateOperator, authenticateRecent } from "../identity/authenticate.ts";
+import type { Caller, Origin } from "../identity/caller.ts";
 import { networkOf } from "../identity/throttle.ts";
 import type { Release } from "./admission.ts";
 import type { Auth, Call, RequestContext, Route } from "./api.ts";
@@ -58,14 +60,15 @@ export function handlerOf(vault: Vault, route: AnyRoute, handle: AnyHandle): (c:
       const params = route.params && parse(route.params, c.req.param(), "path");
       const query = route.query && parse(route.query, c.req.query(), "query");
       const body = route.body && parse(route.body, await jsonBody(vault, incoming, caller, held), "body");
+      const confirm = (): Promise<void> | undefined =>
+        performance.now() - startedAt > CHECK_LASTS_MS ? confirmCaller(vault, caller, credential, origin) : undefined;
       if (takesTurns && caller) {
         await wait(`caller ${caller.id}`, TURNS_PER_CALLER);
         await wait(`tenant ${caller.tenant}`, TURNS_PER_TENANT);
-        // Or a request could be held open, and finished after its caller has lost the right to make it.
-        if (performance.now() - startedAt > CHECK_LASTS_MS) caller = await authenticate(vault, credential, origin);
+        await confirm();
       }
-      const turn = (most: number): Promise<void> => wait(`${route.path} ${caller?.tenant}`, most);
-      const answer = await handle({ caller, params, query, body, origin, c, turn });
+      const turn = (most: number): Promise<void> => wait(`${route.path} ${caller?.tenant}`, most).then(confirm);
+      const answer = await handle({ caller, params, query, body, origin, c, turn, confirm });
       response = answer instanceof Response ? answer : json(answer, status, origin);
     } catch (error) {
       code = toFailure(error).code;
@@ -79,6 +82,21 @@ export function handlerOf(vault: Vault, route: AnyRoute, handle: AnyHandle): (c:
     }
     return response;
   };
+}
+
+/** Or a request could be held open, and finished after its caller has lost the right to make it. */
+async function confirmCaller(
+  vault: Vault,
+  before: Actor | Caller | undefined,
+  credential: string | undefined,
+  origin: Origin,
+): Promise<void> {
+  if (!before || !("roles" in before)) return;
+  const { roles } = await authenticate(vault, credential, origin);
+  if (before.roles.every((role) => roles.includes(role))) return;
+  const reason_code = "role_lost";
+  await recordDenial(vault, before, { action: "auth.authenticate", reason_code });
+  throw new StrongroomError("forbidden", "You lost a role during this request. Send it again.", { reason_code });
 }
 
 /** Read as JSON whatever the Content-Type, since `curl -d` labels it a form. */

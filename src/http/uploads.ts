@@ -34,14 +34,14 @@ export function uploadRoutes(api: Api, vault: Vault): void {
       status: 201,
       answer: Reference,
     },
-    ({ caller, c }) => {
+    ({ caller, c, confirm }) => {
       const { incoming } = c.env;
       refuseEncoding(incoming);
       const type = incoming.headers["content-type"];
       return storeStream(vault, caller, {
         meta: metaOf(incoming),
         content_type: type ? parse(ContentType, type, "Content-Type") : undefined,
-        body: checkDigest(incoming, bodyOf(incoming, vault.maxArtifactBytes)),
+        body: checkDigest(incoming, bodyOf(incoming, vault.maxArtifactBytes, confirm)),
       });
     },
   );

@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { connect } from "node:net";
 import { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
 import { describe, expect, test, vi } from "vitest";
 import { lockTenant } from "../../src/db/locks.ts";
@@ -68,6 +69,23 @@ describe("one artifact", () => {
     socket.destroy();
     await expect.poll(() => vault.parts.writer.budget.used(), { timeout: 20_000 }).toBe(0);
     expect(await storedObjects()).toHaveLength(before.length);
+    expect(ok(await reader.get("/v1/artifacts?run_id=run_1")).items).toEqual([]);
+  });
+
+  test("an upload that outlasts its writer's rights stores nothing", async () => {
+    const { tenant, reader } = await setUp();
+    async function slowly(change: object) {
+      const writer = await tenant.service("writer");
+      async function* body() {
+        yield "begun ";
+        await vi.waitUntil(() => vault.parts.writer.budget.used() > 0, { timeout: 9000 });
+        ok(await tenant.admin.patch(`/v1/principals/${writer.id}`, change));
+        await sleep(1050);
+        yield "and ended";
+      }
+      return (await writer.upload(Readable.toWeb(Readable.from(body(), { objectMode: false })) as any)).status;
+    }
+    expect(await Promise.all([slowly({ disabled: true }), slowly({ roles: ["auditor"] })])).toEqual([401, 403]);
     expect(ok(await reader.get("/v1/artifacts?run_id=run_1")).items).toEqual([]);
   });
 
