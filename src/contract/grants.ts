@@ -146,7 +146,12 @@ export const GrantRead = z
 export type GrantRead = z.infer<typeof GrantRead>;
 
 export const GrantPreview = z
-  .object({ preview: Tally, approvals_required: z.int(), longest_seconds: z.int() })
+  .object({
+    preview: Tally,
+    approvals_required: z.int(),
+    longest_seconds: z.int(),
+    refusal: z.string().optional().describe("Why the caller's roles do not allow this request, if they do not"),
+  })
   .meta({ id: "GrantPreview", description: "What a request for a scope would open, and on which terms" });
 export type GrantPreview = z.infer<typeof GrantPreview>;
 

@@ -7,6 +7,7 @@ import { checkCursor, toPage } from "../db/page.ts";
 import { authorize, judge } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { GrantDeps } from "./deps.ts";
+import { permit, roleFor } from "./rights.ts";
 import { termsOf } from "./scope.ts";
 import { type CurrentGrant, findGrant, grantState, lockGrant, reviewState, selectGrants } from "./state.ts";
 import { pageOfReads, tallyScope } from "./tally.ts";
@@ -68,7 +69,11 @@ export async function previewGrant(deps: GrantDeps, caller: Caller, scope: Scope
   await record(deps.db, caller, await authorize(deps, caller, "metadata.read", { action: "grant.preview", ...scope }));
   const { approvals, longestSeconds } = termsOf(deps.policy, scope);
   const preview = await tallyScope(deps.db, caller.tenant, scope);
-  return { preview, approvals_required: approvals, longest_seconds: longestSeconds };
+  const sensitivity = scope.max_sensitivity;
+  const role = roleFor(deps.policy, caller, ["grant.request"], { sensitivity });
+  const judgement = permit(deps.policy, caller, "grant.request", { sensitivity, role });
+  const refusal = typeof judgement === "string" ? undefined : judgement.message;
+  return { preview, approvals_required: approvals, longest_seconds: longestSeconds, refusal };
 }
 
 async function visibleGrant(deps: GrantDeps, caller: Caller, id: string): Promise<CurrentGrant> {
