@@ -81,7 +81,7 @@ export function SignIn({ route, notice }: { route: Route; notice?: string }): VN
         </Button>
       </form>
       <p class="muted small">
-        No account yet? An admin adds people, here or with <code>strongroom principal</code>.
+        No account yet? An admin adds people, here or with <code>strongroom principal create</code>.
       </p>
     </main>
   );

@@ -60,7 +60,7 @@ export function AuditPage({ query }: { query: Query }): VNode {
       </div>
       {subject === undefined ? (
         <EventsCard key={refreshes} title="Events" filter={filter} order="newest">
-          <Filters query={query} onChange={change} />
+          <Filters query={query} onChange={change} onSubject={setSubject} />
         </EventsCard>
       ) : (
         <>

@@ -43,12 +43,15 @@ export function EventsCard({ title, order, filter, subject, children }: EventsCa
     Who: ({ actor_id }) => <Name of={nameOf(actor_id)} />,
     Action: ({ action }) => <span title={action}>{PHRASES.get(action) ?? words(action.replace(".", ": "))}</span>,
     About: (event) => <About event={event} nameOf={nameOf} />,
-    Outcome: ({ outcome, reason_code }) => (
-      <div class="row">
-        <State of={outcome} />
-        {outcome === "denied" && reason_code && <span class="muted small">{words(reason_code)}</span>}
-      </div>
-    ),
+    Outcome: ({ outcome, reason_code }) =>
+      outcome === "allowed" ? (
+        <span class="muted">Allowed</span>
+      ) : (
+        <div class="row">
+          <State of={outcome} />
+          {reason_code && <span class="muted small">{words(reason_code)}</span>}
+        </div>
+      ),
     Actions: (event) => <Button tone="quiet" icon={ChevronRight} label="Show the entry" onClick={() => show(event)} />,
   };
 

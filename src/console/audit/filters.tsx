@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { artifactIdOf } from "../../sdk/browser.ts";
 import { go, link } from "../state/route.ts";
+import { isEmailAddress } from "../state/subject.ts";
 import { useLoad } from "../state/use-load.ts";
 import { vault } from "../state/vault.ts";
 import { Button } from "../ui/button.tsx";
@@ -15,10 +16,21 @@ const OUTCOMES: Option[] = [
   ["denied", "Denied"],
 ];
 
-export function Filters({ query, onChange }: { query: Query; onChange(changes: Query): void }): VNode {
+interface FiltersProps {
+  query: Query;
+  onChange(changes: Query): void;
+  onSubject(subject: string): void;
+}
+
+export function Filters({ query, onChange, onSubject }: FiltersProps): VNode {
   const principals = useLoad((options) => vault.principals.list({ limit: 1000 }, options).all(), []);
   const people = principals.value?.map(({ id, name }): Option => [id, name]).sort((a, b) => a[1].localeCompare(b[1]));
   const id = ID_NAMES.map((name) => query[name]).find(Boolean);
+
+  function about(text: string): void {
+    if (isEmailAddress(text)) onSubject(text);
+    else onChange(idFilter(artifactIdOf(text)));
+  }
 
   function select(label: string, name: string, any: string, known: Option[]): VNode {
     const value = query[name] ?? "";
@@ -58,7 +70,7 @@ export function Filters({ query, onChange }: { query: Query; onChange(changes: Q
         label="About"
         initial={id}
         placeholder="Run, artifact or grant id"
-        onCommit={(text) => onChange(idFilter(artifactIdOf(text.trim())))}
+        onCommit={(text) => about(text.trim())}
       />
       {Object.keys(query).length > 0 && (
         <Button tone="quiet" onClick={() => go(link(["audit"]))}>

@@ -40,7 +40,7 @@ export function LogStatusCard(): VNode {
       <Await of={status}>
         {({ state, detail, size, waiting, sealed_at }) => (
           <>
-            <Notice {...STATES[state]}>{detail}</Notice>
+            <Notice {...STATES[state]}>{state === "verified" ? "It matches its signed copy." : detail}</Notice>
             <Facts
               of={{
                 "Signed entries": number(size),

@@ -7,8 +7,10 @@ import { ClippedText } from "./clipped.tsx";
 import { Conversation } from "./conversation.tsx";
 import type { Interpretation } from "./interpret.ts";
 import { JsonTree } from "./json-tree.tsx";
+import { SpanDetail } from "./span-detail.tsx";
 
 const VIEWS = [
+  ["span", "Span"],
   ["messages", "Conversation"],
   ["json", "JSON"],
   ["text", "Text"],
@@ -32,6 +34,7 @@ export function ContentView({ content, actions }: { content: Interpretation; act
         {actions}
       </div>
       <section aria-label="Content" translate={false}>
+        {view === "span" && content.span && <SpanDetail content={content.span} />}
         {view === "messages" && <Conversation messages={content.messages ?? []} />}
         {view === "json" && <JsonTree value={content.json} />}
         {view === "text" && (

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { words } from "../ui/format.ts";
 import { ClippedList, ClippedText } from "./clipped.tsx";
-import { parseJson } from "./interpret.ts";
+import { parseJson } from "./json.ts";
 import { JsonTree } from "./json-tree.tsx";
 import type { Message, Part } from "./messages.ts";
 

@@ -1,7 +1,8 @@
 import type { RestoredTrace } from "../../sdk/browser.ts";
-import { parseJson } from "./interpret.ts";
+import { parseJson } from "./json.ts";
+import { type Message, toConversation } from "./messages.ts";
 
-/** The parts of OTLP JSON that are shown. The server has checked their shape. */
+/** The parts of OTLP JSON that are shown.  */
 interface AnyValue {
   stringValue?: string;
   intValue?: string | number;
@@ -45,7 +46,15 @@ export interface SpanTree {
   looseLogs: Item[];
 }
 
+export interface SpanContent {
+  name: string;
+  failure?: string;
+  messages: Message[];
+  sections: [heading: string, value: object][];
+}
+
 const STATUS_ERROR = 2;
+const LONGEST_NAME = 200;
 
 export function toSpanTree(trace: RestoredTrace): SpanTree {
   const items = (trace.resourceSpans as Resource[]).flatMap((r) => r.scopeSpans ?? []).flatMap((s) => s.spans ?? []);
@@ -58,7 +67,8 @@ export function toSpanTree(trace: RestoredTrace): SpanTree {
     const start = since(item.startTimeUnixNano);
     const end = Math.max(start, since(item.endTimeUnixNano));
     const failed = item.status?.code === STATUS_ERROR;
-    return { id: item.spanId ?? "", name: item.name || "Unnamed span", depth: 0, start, end, failed, item, logs: [] };
+    const name = String(item.name || "Unnamed span").slice(0, LONGEST_NAME);
+    return { id: item.spanId ?? "", name, depth: 0, start, end, failed, item, logs: [] };
   });
   const byId = new Map(all.filter(({ id }) => id).map((span) => [span.id, span]));
   const looseLogs: Item[] = [];
@@ -90,8 +100,30 @@ function nanos(time: Nanos = 0): bigint {
   return BigInt(time);
 }
 
+export function contentOf({ name, failed, item, logs }: Span): SpanContent {
+  const attributes = toAttributes(item.attributes);
+  const all = { Events: item.events?.map(toRecord) ?? [], "Log records": logs.map(toRecord), Attributes: attributes };
+  return {
+    name,
+    failure: failed ? String(item.status?.message ?? "") : undefined,
+    messages: Object.values(attributes).flatMap((value) => toConversation(value) ?? []),
+    sections: Object.entries(all).filter(([, value]) => Object.keys(value).length > 0),
+  };
+}
+
+/** The gateway stores each span as an artifact. Any writer can upload a lookalike, which is then only JSON. */
+export function onlySpanOf(json: object | undefined): SpanContent | undefined {
+  if (!json || !("resourceSpans" in json)) return undefined;
+  try {
+    const { spans } = toSpanTree({ resourceSpans: json.resourceSpans as unknown[], resourceLogs: [] });
+    return spans.length === 1 ? spans.map(contentOf)[0] : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Attributes as plain values, with the JSON that instrumentations put in strings unpacked. */
-export function toAttributes(list: KeyValue[] = []): Record<string, unknown> {
+function toAttributes(list: KeyValue[] = []): Record<string, unknown> {
   return Object.fromEntries(list.map(({ key = "", value }) => [key, toValue(value)]));
 }
 

@@ -1,3 +1,4 @@
+import { TriangleAlert } from "lucide-preact";
 import type { VNode } from "preact";
 import type { Grant, GrantDetail, Scope } from "../../sdk/browser.ts";
 import { link } from "../state/route.ts";
@@ -5,7 +6,6 @@ import { Badge, State } from "../ui/badge.tsx";
 import { Facts } from "../ui/facts.tsx";
 import { dateTime, duration, number, words } from "../ui/format.ts";
 import { Id } from "../ui/id.tsx";
-import { Notice } from "../ui/notice.tsx";
 import { Name } from "../ui/person.tsx";
 import { Ago, Countdown, When } from "../ui/time.tsx";
 import { TallyGroups, TallyLine } from "./tally.tsx";
@@ -25,14 +25,17 @@ export function GrantCase({ grant }: { grant: GrantDetail }): VNode {
     <>
       <blockquote class="prose reason">{grant.reason ?? "The reason was lost in a restore."}</blockquote>
       {grant.requester_changes.length > 0 && (isUndecided || grant.actions.includes("review")) && (
-        <Notice tone="warn" title="This account changed recently">
-          {grant.requester_changes.map(({ change, time }) => (
-            <span key={change + time}>
-              It {CHANGES[change]} <Ago at={time} />.{" "}
-            </span>
-          ))}
-          Make sure that you know who is asking.
-        </Notice>
+        <p class="caution">
+          <TriangleAlert />
+          <span>
+            {grant.requester_changes.map(({ change, time }) => (
+              <span key={change + time}>
+                This account {CHANGES[change]} <Ago at={time} />.{" "}
+              </span>
+            ))}
+            Make sure that you know who is asking.
+          </span>
+        </p>
       )}
       <Facts
         of={{
@@ -42,6 +45,7 @@ export function GrantCase({ grant }: { grant: GrantDetail }): VNode {
           [isUndecided ? "Would open" : "Covers now"]: (
             <>
               <TallyLine tally={grant.preview} />, up to {scope.max_sensitivity}
+              {isUndecided && isOpenEnded(scope) && <span class="muted">, and later uploads</span>}
               <TallyGroups tally={grant.preview} />
             </>
           ),
@@ -103,6 +107,10 @@ export function ScopeLinks({ scope, most }: { scope: Scope; most: number }): VNo
       {all.length > most && <span class="muted">and {number(all.length - most)} more</span>}
     </div>
   );
+}
+
+function isOpenEnded({ run_ids, trace_ids, created_before }: Scope): boolean {
+  return Boolean(run_ids?.length || trace_ids?.length) && created_before === undefined;
 }
 
 function narrowingOf({ kinds, created_after, created_before }: Scope): string {

@@ -30,7 +30,7 @@ export function RoleChanges(): VNode {
           items.length === 0 ? (
             <Empty icon={UserCheck} title="No changes" />
           ) : (
-            <ul class="feed">
+            <ul>
               {items.map((item) => (
                 <Change key={JSON.stringify(item)} {...item} />
               ))}
@@ -45,7 +45,7 @@ export function RoleChanges(): VNode {
 
 function Change({ principal_name, change, added, removed, actor_name, time }: RoleChange): VNode {
   return (
-    <li>
+    <li class="feed-item">
       <div class="row">
         <span>
           <Name of={principal_name} /> {CHANGES[change]}

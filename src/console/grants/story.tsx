@@ -21,7 +21,7 @@ const STEPS: Record<GrantStep["action"], [text: string, icon: LucideIcon, tone?:
 
 export function Story({ grant }: { grant: Grant }): VNode {
   return (
-    <ol class="steps">
+    <ol>
       {grant.timeline.map(({ action, actor, time, comment, reason_code }) => {
         const [text, icon, tone] = STEPS[action];
         return (

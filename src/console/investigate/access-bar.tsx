@@ -5,7 +5,7 @@ import { GrantActions } from "../grants/grant-actions.tsx";
 import { link } from "../state/route.ts";
 import { can } from "../state/session.ts";
 import { Button } from "../ui/button.tsx";
-import { number, plural } from "../ui/format.ts";
+import { number } from "../ui/format.ts";
 import { CopyButton } from "../ui/id.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { Name } from "../ui/person.tsx";
@@ -47,16 +47,17 @@ export function AccessBar({ access, isEmpty, onRequest }: AccessBarProps): VNode
           }
           actions={
             <>
-              {locked.length > 0 && mayRequest && (
-                <Button onClick={onRequest}>Request the other {number(locked.length)}</Button>
-              )}
+              {locked.length > 0 && mayRequest && <Button onClick={onRequest}>Request the rest</Button>}
               <GrantActions grant={longest} />
             </>
           }
         >
           <span role="status">
-            <a href={link(["grants", longest.id])}>Your grant</a> opens {plural(unlockedCount, "artifact")} here. Each
-            opening is recorded in the audit log.
+            <a href={link(["grants", longest.id])}>Your grant</a> opens{" "}
+            {locked.length > 0
+              ? `${number(unlockedCount)} of the ${number(unlockedCount + locked.length)} artifacts`
+              : "all that is stored"}{" "}
+            here. Each opening is recorded in the audit log.
           </span>
         </Notice>
       )}
@@ -127,16 +128,17 @@ function Coming({ grant }: { grant: Grant }): VNode {
 function Fate({ grant }: { grant: Grant }): VNode {
   const step = grant.timeline.findLast(({ action }) => action === "deny" || action === "revoke");
   const href = link(["grants", grant.id]);
+  const noun = grant.ends_at ? "grant" : "request";
+  const last = <a href={href}>Your last {noun}</a>;
   if (!step)
     return (
       <>
-        <a href={href}>Your last {grant.state === "lapsed" ? "request" : "grant"}</a>{" "}
-        {grant.state === "lapsed" ? "lapsed undecided" : "has ended"}.
+        {last} has {grant.state}.
       </>
     );
   return (
     <>
-      <a href={href}>Your last request</a> was {grant.state} by <Name of={step.actor?.name ?? "the vault"} />
+      {last} was {grant.state} by <Name of={step.actor?.name ?? "the vault"} />
       {step.comment ? (
         <>
           :{" "}

@@ -54,9 +54,11 @@ export function ManifestView({ manifest }: { manifest: Manifest | null }): VNode
     );
   }
   const { tools = {}, ...versions } = manifest.versions ?? {};
-  const named = Object.entries({ ...versions }).map(([name, version]) => [words(name), version]);
-  const parts = [...named, ...Object.entries(tools).map(([name, version]) => [`Tool ${name}`, version])];
-  const usage = Object.entries(manifest.usage ?? {}).map(([name, amount]) => [words(name), number(amount)]);
+  const lists = {
+    Versions: Object.entries(versions).map(([name, version]) => [words(name), version]),
+    Tools: Object.entries(tools),
+    Usage: Object.entries(manifest.usage ?? {}).map(([name, amount]) => [words(name), number(amount)]),
+  };
   return (
     <div class="columns">
       <Card title="Record" actions={<Badge tone="good">Matches its hash</Badge>}>
@@ -74,16 +76,16 @@ export function ManifestView({ manifest }: { manifest: Manifest | null }): VNode
           }}
         />
       </Card>
-      {parts.length > 0 && (
-        <Card title="Versions">
-          <Facts of={Object.fromEntries(parts)} />
-        </Card>
-      )}
-      {usage.length > 0 && (
-        <Card title="Usage">
-          <Facts of={Object.fromEntries(usage)} />
-        </Card>
-      )}
+      <div class="stack">
+        {Object.entries(lists).map(
+          ([title, facts]) =>
+            facts.length > 0 && (
+              <Card key={title} title={title}>
+                <Facts of={Object.fromEntries(facts)} />
+              </Card>
+            ),
+        )}
+      </div>
     </div>
   );
 }

@@ -38,8 +38,7 @@ export function RequestDialog({ source, wanted, only }: RequestDialogProps): VNo
   const seconds = Math.min(chosenSeconds ?? (emergency ? EMERGENCY_SECONDS : USUAL_SECONDS), longest);
   const durations = [...DURATIONS.filter((each) => each < longest), longest];
 
-  const whole =
-    source.run_id === undefined ? `All of trace ${shorten(source.trace_id)}` : `All of run ${shorten(source.run_id)}`;
+  const whole = source.run_id === undefined ? `Trace ${shorten(source.trace_id)}` : `Run ${shorten(source.run_id)}`;
   const extents: [string, string][] = [["all", whole]];
   if (only) extents.push(["one", `Only this ${words(only.kind).toLowerCase()}`]);
 
@@ -53,6 +52,7 @@ export function RequestDialog({ source, wanted, only }: RequestDialogProps): VNo
       title="Request access"
       action={emergency ? "Take emergency access" : "Send request"}
       tone={emergency ? "danger" : "primary"}
+      disabled={Boolean(terms.value?.refusal)}
       onSubmit={request}
     >
       <Input label="Why do you need it?" name="reason" type="paragraph" hint="Approvers and auditors read this." />
@@ -81,20 +81,26 @@ export function RequestDialog({ source, wanted, only }: RequestDialogProps): VNo
         />
       )}
       <Await of={terms}>
-        {({ preview, approvals_required }) => (
-          <Notice
-            role="status"
-            title={
-              <>
-                Opens <TallyLine tally={preview} />
-              </>
-            }
-          >
-            {emergency
-              ? "The time starts now."
-              : `It needs ${plural(approvals_required, "approval")}, and the time starts only then.`}
-          </Notice>
-        )}
+        {({ preview, approvals_required, refusal }) =>
+          refusal ? (
+            <Notice tone="warn" role="status" title="You cannot ask for this">
+              {refusal}
+            </Notice>
+          ) : (
+            <Notice
+              role="status"
+              title={
+                <>
+                  Opens <TallyLine tally={preview} />
+                </>
+              }
+            >
+              {emergency
+                ? "The time starts now."
+                : `It needs ${plural(approvals_required, "approval")}, and the time starts only then.`}
+            </Notice>
+          )
+        }
       </Await>
     </FormDialog>
   );

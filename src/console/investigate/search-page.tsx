@@ -5,6 +5,7 @@ import { artifactIdOf } from "../../sdk/browser.ts";
 import { GRANT_COLUMNS } from "../grants/grants-page.tsx";
 import { go, link } from "../state/route.ts";
 import { can } from "../state/session.ts";
+import { isEmailAddress } from "../state/subject.ts";
 import { useAction } from "../state/use-action.ts";
 import { useLoad } from "../state/use-load.ts";
 import { vault } from "../state/vault.ts";
@@ -17,7 +18,6 @@ import { Table } from "../ui/table.tsx";
 
 const ARTIFACT = /^artifact:\/\/[^/]+\/.|^art_\w{26}$/;
 const TRACEPARENT = /^\w{2}-([0-9a-f]{32})-[0-9a-f]{16}-\w{2}$/;
-const EMAIL_ADDRESS = /^[^\s@]+@[^\s@]+\.[a-z]{2,}$/i;
 
 export function SearchPage(): VNode {
   const input = useRef<HTMLInputElement>(null);
@@ -27,9 +27,8 @@ export function SearchPage(): VNode {
 
   async function find(pasted: string): Promise<void> {
     const text = pasted.trim().replace(/^"(.+)",?$/, "$1");
-    // What is looked up goes into an address, where a subject's id must never be.
-    setIsPerson(EMAIL_ADDRESS.test(text));
-    if (text && !EMAIL_ADDRESS.test(text)) go(await addressOf(text));
+    setIsPerson(isEmailAddress(text));
+    if (text && !isEmailAddress(text)) go(await addressOf(text));
   }
 
   return (

@@ -74,7 +74,7 @@ function ConfirmDialog({ order, preview }: { order: ErasureRequest; preview: Era
       <Facts
         layout="figures"
         of={{
-          "Erased now": number(matched - held),
+          "To be erased": number(matched - held),
           "On legal hold": number(held),
           "Already gone": number(already_gone),
         }}

@@ -34,7 +34,7 @@ export function Progress({ erasure }: { erasure: Erasure }): VNode {
   const isHeld = state === "held";
   const purged = purge.objects - purge.remaining;
   return (
-    <ol class="steps">
+    <ol>
       <Step {...LOOKS.done} title={<strong>Keys destroyed</strong>}>
         <p class="muted">{plural(isHeld ? matched - held : matched, "artifact")} can no longer be read by anyone.</p>
       </Step>

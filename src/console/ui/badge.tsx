@@ -5,7 +5,7 @@ export type Tone = "good" | "warn" | "bad" | "info";
 
 /** One colour for each state word of the API, wherever it appears. Any other is grey. */
 const TONES: [Tone, string[]][] = [
-  ["good", ["active", "allowed", "completed", "verified", "success", "current"]],
+  ["good", ["active", "completed", "verified", "success", "current"]],
   ["warn", ["pending", "held", "waived", "unknown"]],
   ["bad", ["denied", "revoked", "restricted", "overdue", "diverged", "failure", "emergency"]],
   ["info", ["scheduled", "in_progress", "acknowledged", "confidential"]],

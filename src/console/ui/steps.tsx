@@ -11,10 +11,10 @@ interface StepProps {
   children?: ComponentChildren;
 }
 
-/** One item of an `<ol class="steps">`: a story, or work in progress. */
+/** One item of an ordered list: a story, or work in progress. */
 export function Step({ icon: Icon, tone, isBusy, title, aside, children }: StepProps): VNode {
   return (
-    <li>
+    <li class="step">
       <span class="emblem" data-tone={tone} aria-busy={isBusy}>
         <Icon />
       </span>
