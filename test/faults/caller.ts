@@ -69,7 +69,7 @@ export function createCaller({ replicas, proxy }: Cluster, random: Random, findi
       see?.(reply);
       if (reply.whole && !(reply.status >= 400 && isPassing(jsonOf(reply), reply.startedAt))) {
         const isExpected = expected.includes(reply.status);
-        const detail = isExpected ? "" : `${call.path}: ${reply.bytes.toString("utf8", 0, 400)}`;
+        const detail = `${call.path} answered ${reply.status} ${reply.status >= 400 ? reply.bytes : ""}`;
         findings.expect("every failure is one to retry", isExpected, detail);
         if (isExpected || reply.status < 500 || failures > 5) return reply;
       }

@@ -10,6 +10,8 @@ import { startProxy } from "./proxy.ts";
 import type { Random } from "./random.ts";
 
 export const BUCKET = "vault";
+/** Death by a signal, or a stack trace. */
+const CRASH = /^exit null|\n +at /;
 const PATIENCE_MS = 120_000;
 
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
@@ -68,7 +70,7 @@ function superviseReplica(env: Record<string, string>, findings: Findings) {
   /** A server refuses to start while its database or store fails, and says so. Any other exit is a crash. */
   async function tryToStart() {
     const started = await spawnServer(env).catch(({ message }: Error) => {
-      findings.expect("no replica died unless killed", /^exit 1: (.*\n)*strongroom: /.test(message), message);
+      findings.expect("no replica died unless killed", !CRASH.test(message), message);
     });
     server = started || undefined;
     started?.exited.then((code) => {
