@@ -7,6 +7,8 @@ import type { Rig } from "./load.ts";
 const SAMPLE_EVERY_MS = 2000;
 const WINDOWS = 5;
 const MOST_GROWTH = 1.15;
+/** One large artifact in flight. */
+const NOISE_MIB = 10;
 
 const least = (values: number[]) => Math.min(...values);
 const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1]!;
@@ -15,10 +17,11 @@ const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.len
 const MEASURES = [
   { name: "resident MiB, median", metric: "process_resident_memory_bytes", summary: median },
   { name: "heap MiB, lowest", metric: "nodejs_heap_size_used_bytes", summary: least },
+  { name: "buffers MiB, lowest", metric: "nodejs_external_memory_bytes", summary: least },
 ];
 
 /** Samples each replica's memory. The first window is warm-up, and the last may be little above the second. */
-export async function soak({ cluster, findings }: Rig, seconds: number) {
+export async function soak({ cluster, ledger, findings }: Rig, seconds: number) {
   async function watch(replica: Replica, index: number) {
     const operator = clientOf(() => replica.url()!, cluster.env.STRONGROOM_OPERATOR_KEY);
     const windows: number[][][] = [];
@@ -35,9 +38,22 @@ export async function soak({ cluster, findings }: Rig, seconds: number) {
     }
     return MEASURES.map(({ name, summary }, at) => {
       const levels = windows.map((samples) => Math.round(summary(samples[at]!)));
-      findings.expect("memory is flat", levels.at(-1)! <= levels[1]! * MOST_GROWTH, `${name}: ${levels.join(", ")}`);
+      findings.expect(
+        "memory is flat",
+        levels.at(-1)! <= levels[1]! * MOST_GROWTH + NOISE_MIB,
+        `${name}: ${levels.join(", ")}`,
+      );
       return [`replica ${index + 1}, ${name}`, levels] as const;
     });
   }
-  console.table(Object.fromEntries((await Promise.all(cluster.replicas.map(watch))).flat()));
+  async function count() {
+    const counts: number[] = [];
+    while (counts.length < WINDOWS) {
+      const before = ledger.acknowledged.length;
+      await sleep((seconds * 1000) / WINDOWS);
+      counts.push(ledger.acknowledged.length - before);
+    }
+    return [["artifacts acknowledged", counts] as const];
+  }
+  console.table(Object.fromEntries((await Promise.all([count(), ...cluster.replicas.map(watch)])).flat()));
 }

@@ -2,7 +2,7 @@
 
 import { buffer } from "node:stream/consumers";
 import pMap from "p-map";
-import { CONTENT_PREFIX, isPack, objectIdOf } from "../../src/content/layout.ts";
+import { isPack, packKey } from "../../src/content/layout.ts";
 import { checkVault } from "../../src/server/check.ts";
 import { withVault } from "../../src/server/offline.ts";
 import { BUCKET, waitUntil } from "./cluster.ts";
@@ -14,16 +14,13 @@ export async function verifyBytesGone({ cluster, findings }: Rig, excused = new 
     select object_id, json_agg(json_build_array(object_offset, object_offset + stored_length)) as ranges,
       count(wrapped_key)::int as keys
     from artifacts where state = 'erased' group by object_id`);
-  const versions = new Map<string | undefined, { name: string; versionId: string }[]>();
-  for await (const version of cluster.bucket.listObjects(BUCKET, CONTENT_PREFIX, true, { IncludeVersion: true })) {
-    if (version.isDeleteMarker || excused.has(`/${BUCKET}/${version.name}`)) continue;
-    const id = objectIdOf(version.name);
-    versions.set(id, [...(versions.get(id) ?? []), version]);
-  }
 
   async function verify({ object_id, ranges, keys }: { object_id: string; ranges: number[][]; keys: number }) {
     findings.expect("erased bytes are gone", keys === 0, `erased artifacts in ${object_id} still have keys`);
-    for (const { name, versionId } of versions.get(object_id) ?? []) {
+    // A series' parts extend the same prefix.
+    const versions = cluster.bucket.listObjects(BUCKET, packKey(object_id), true, { IncludeVersion: true });
+    for await (const { name, versionId, isDeleteMarker } of versions) {
+      if (isDeleteMarker || excused.has(`/${BUCKET}/${name}`)) continue;
       const pack = isPack(object_id) && (await buffer(await cluster.bucket.getObject(BUCKET, name, { versionId })));
       const isZeroed = pack && ranges.every(([from, to]) => !pack.subarray(from, to).some(Boolean));
       findings.expect("erased bytes are gone", isZeroed, `version ${versionId} of ${name} has some`);
