@@ -46,12 +46,10 @@ export async function listErased(db: Db, erasure: ErasureRow): Promise<ErasedIte
     with erased as (${memberIds(id, "erased")}),
     places as (select distinct run_id, trace_id from artifacts where ${isMember(id, "erased")}),
     lost as (
-      select artifact_id as id, run_id from lost_uploads
+      select run_id from lost_uploads
       where run_id = any (array(select run_id from places)) and tenant = ${tenant}
-        and run_id <> ${scope === "run" ? value : ""}),
-    members as (
-      select *, run_id in (select run_id from lost where not exists (select from erased where id = lost.id)) as shared
-      from places)
+        and run_id <> ${scope === "run" ? value : ""} and artifact_id not in (select id from erased)),
+    members as (select *, run_id in (select run_id from lost) as shared from places)
     select type, id, (type, id) in (
       select scope, value from holds where tenant = ${tenant} and released_at is null) as named
     from (
