@@ -14,8 +14,8 @@ const RETRY_FOR_MS = 2000;
 export const PATIENT = { retryForMs: 60_000 };
 
 export async function clientOf(url: string, token = "", retryForMs = RETRY_FOR_MS): Promise<Strongroom> {
-  const { Strongroom } = await import("../sdk/client.ts");
-  return new Strongroom({ url, token, retryForMs });
+  const [{ Strongroom }, { nodeFetch }] = await Promise.all([import("../sdk/client.ts"), import("./transport.ts")]);
+  return new Strongroom({ url, token, retryForMs, fetch: nodeFetch });
 }
 
 /** `STRONGROOM_<name>`, or what the file named by `STRONGROOM_<name>_FILE` holds. */

@@ -89,7 +89,8 @@ function fromSystem(error: unknown): StrongroomError {
   return new StrongroomError("internal", String(syscall ? message : (stack ?? error)));
 }
 
-function inOwnWords({ message, facts: { field = "" } }: StrongroomError): string {
+function inOwnWords({ message, cause, facts: { field = "", reason_code } }: StrongroomError): string {
+  if (reason_code === "source_failed" && cause instanceof Error) return `${cause.message} Nothing was stored.`;
   const flag = FLAG_OF[field.replace(/\.\d+$/, "")];
   const named = flag && message.startsWith(field) ? flag + message.slice(field.length) : message;
   const inUnits = field.endsWith("_seconds")

@@ -106,6 +106,24 @@ describe("content", () => {
     expect([readdirSync(reader.home), readFileSync(reader.path("out"), "utf8")]).toEqual([["out"], "older"]);
   });
 
+  test("a large upload is sent again after a break, and says why if it is refused or its file changes", async () => {
+    const { writer, as } = await scene();
+    const agent = shellOf(writer);
+    const put = ["put", agent.file("large", Buffer.alloc(6 * 1024 * 1024)), "--run", "run_1", "--kind", "checkpoint"];
+    const broken = await startProxy(vault.url, ({ index }) => (index === 0 ? "reset" : undefined));
+    expect((await agent.json([...put, "--url", broken.url])).size).toBe(6 * 1024 * 1024);
+    expect((await (await as("auditor")).tried(put)).code).toBe(4);
+
+    const moved = await startProxy(vault.url, () => ({ status: 307, headers: { location: broken.url } }));
+    expect((await agent.tried([...put, "--url", moved.url])).err).toContain("redirect");
+    const changing = await startProxy(vault.url, () => {
+      agent.file("large", Buffer.alloc(6 * 1024 * 1024, 1));
+      return "reset";
+    });
+    expect((await agent.tried([...put, "--url", changing.url])).err).toContain("changed while it was read");
+    expect([broken.seen.length, changing.seen.length]).toEqual([2, 1]);
+  });
+
   test("runs are shown, compared and exported", async () => {
     const { t, writer, store } = await scene();
     for (const [run_id, model] of [
