@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { type Command, Option } from "@commander-js/extra-typings";
 import { StrongroomError } from "../contract/errors.ts";
 import { filterOf, withFilters } from "./audit-filters.ts";
@@ -31,9 +32,11 @@ export function evidenceCommands(audit: Command, cli: Cli): void {
       const isWhole = format === "ndjson" && Object.keys(filters).length === 0;
       if (checkpoint && !isWhole)
         throw usage("A checkpoint verifies only the whole log: leave out --format and the filters.");
-      const beside = checkpoint ?? (isWhole && !isStdout(output) ? `${output}.checkpoint` : undefined);
-      const { audit } = await connect(cli);
-      const query = { ...(await filterOf(filters)), format };
+      const isFile = !isStdout(output) && statSync(output, { throwIfNoEntry: false })?.isFile() !== false;
+      const beside = checkpoint ?? (isWhole && isFile ? `${output}.checkpoint` : undefined);
+      const vault = await connect(cli);
+      const { audit } = vault;
+      const query = { ...(await filterOf(vault, filters)), format };
       if (!beside) return deliver(cli, output, (options) => audit.export(query, options));
 
       const { parseCheckpoint } = await import("../proofs/checkpoint.ts");

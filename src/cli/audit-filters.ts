@@ -1,7 +1,7 @@
 import { type Command, Option } from "@commander-js/extra-typings";
 import { idPattern } from "../contract/ids.ts";
 import { artifactIdOf } from "../sdk/artifacts.ts";
-import type { EventFilter } from "../sdk/index.ts";
+import type { EventFilter, Strongroom } from "../sdk/index.ts";
 import { usage } from "./failure.ts";
 import { pastTime } from "./options.ts";
 
@@ -18,24 +18,23 @@ export function withFilters(command: Command): Command<[], Filters> {
     .option("--grant <id>", "about this grant, or under it")
     .option("--erasure <id>", "about this erasure")
     .option("--hold <id>", "about this hold")
-    .option("--actor <id>", "done by this principal")
-    .option("--principal <id>", "done to this principal")
+    .option("--actor <name>", "done by this principal, by name or id")
+    .option("--principal <name>", "done to this principal, by name or id")
     .option("--action <action>", "such as artifact.read or grant.approve")
     .addOption(new Option("--outcome <outcome>", "only these").choices(["allowed", "denied"] as const))
     .option("--since <time>", "a time, or a duration ago", pastTime)
     .option("--until <time>", "a time, or a duration ago", pastTime);
 }
 
-/** A misspelt action, or a name given for an id, would match nothing, and read as "it never happened". */
-export async function filterOf({ action, outcome, since, until, ...ids }: Filters): Promise<EventFilter> {
+/** A misspelt action or name is refused: it would match nothing, and read as "it never happened". */
+export async function filterOf(
+  vault: Strongroom,
+  { action, outcome, since, until, ...ids }: Filters,
+): Promise<EventFilter> {
   if (action !== undefined) {
     const actions: string[] = (await import("../contract/events.ts")).ACTIONS;
     if (!actions.includes(action))
       throw usage(`--action: there is no ${action}.`, `The actions: ${actions.join(", ")}.`);
-  }
-  for (const id of [ids.actor, ids.principal]) {
-    if (id === undefined || idPattern("[a-z]+").test(id) || NOT_PRINCIPALS.includes(id)) continue;
-    throw usage(`${id} is not a principal's id.`, "An event's actor_id is in `strongroom audit search --json`.");
   }
   return {
     artifact_id: ids.artifact && artifactIdOf(ids.artifact),
@@ -43,11 +42,23 @@ export async function filterOf({ action, outcome, since, until, ...ids }: Filter
     grant_id: ids.grant,
     erasure_id: ids.erasure,
     hold_id: ids.hold,
-    actor_id: ids.actor,
-    principal_id: ids.principal,
+    actor_id: ids.actor && (await idOf(vault, ids.actor)),
+    principal_id: ids.principal && (await idOf(vault, ids.principal)),
     action,
     outcome,
     since,
     until,
   };
+}
+
+/** An auditor may not list principals, but the log names each one where it was created. */
+async function idOf(vault: Strongroom, name: string): Promise<string> {
+  if (idPattern("prn").test(name) || NOT_PRINCIPALS.includes(name)) return name;
+  const wanted = name.normalize().toLowerCase();
+  const created = vault.audit.events({ action: "principal.create", limit: 1000 });
+  for (let page = await created.page(); ; page = await created.page(page.next_cursor)) {
+    const [id] = Object.entries(page.names).find(([, known]) => known.toLowerCase() === wanted) ?? [];
+    if (id) return id;
+    if (!page.next_cursor) throw usage(`The log knows nobody named ${name}.`);
+  }
 }

@@ -32,14 +32,16 @@ export function auditCommands(program: Command, cli: Cli): void {
     .action(async ({ oldestFirst, limit, ...filters }) => {
       const vault = await connect(cli);
       const paging = { order: oldestFirst ? "oldest" : "newest", limit: pageFor(limit) } as const;
-      await showEvents(cli, vault.audit.events({ ...(await filterOf(filters)), ...paging }), limit);
+      await showEvents(cli, vault.audit.events({ ...(await filterOf(vault, filters)), ...paging }), limit);
     });
 
   withFilters(audit.command("tail"))
     .description("show the latest events, then each new one; with --json, one a line")
     .option("-n, --lines <count>", "how many to start with", wholeNumber, 10)
     .addHelpText("after", examples("audit tail --outcome denied", "audit tail -n 0 --json | ./ship-to-siem"))
-    .action(async ({ lines, ...filters }) => tail(cli, await filterOf(filters), Math.min(lines, PAGE)));
+    .action(async ({ lines, ...filters }) =>
+      tail(cli, await filterOf(await connect(cli), filters), Math.min(lines, PAGE)),
+    );
 
   audit
     .command("reads")

@@ -15,4 +15,6 @@ export interface Cli {
   io: Io;
   json?: boolean;
   url?: string;
+  /** Set once the command acts with the operator's key, for which a refusal needs other advice. */
+  asOperator?: boolean;
 }

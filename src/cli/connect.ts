@@ -55,13 +55,11 @@ export async function connect(cli: Cli, { retryForMs = RETRY_FOR_MS } = {}): Pro
 
 /** The key that `strongroom serve` made for itself is offered only to this machine's own vault. */
 export async function connectAsOperator(cli: Cli): Promise<Strongroom> {
+  cli.asOperator = true;
   const url = await urlOf(cli, localUrl(cli));
   const made = join(configFolder(cli), "operator.key");
   const own = url === localUrl(cli) && existsSync(made) ? made : undefined;
   const key = (await secretOf(cli, "OPERATOR_KEY")) ?? (own ? await readText(cli, own) : await secretOf(cli, "TOKEN"));
   if (key) return clientOf(url, key);
-  const advice = [
-    `Set STRONGROOM_OPERATOR_KEY or STRONGROOM_OPERATOR_KEY_FILE. A vault that made its own keeps it in ${made}.`,
-  ];
-  throw new StrongroomError("unauthenticated", `This takes the operator's key of ${url}.`, { advice });
+  throw new StrongroomError("unauthenticated", `This takes the operator's key of ${url}.`);
 }

@@ -73,7 +73,7 @@ export function cancelled(): StrongroomError {
 /** Says what went wrong and what to do next, and returns the exit code. */
 export function report(cli: Cli, thrown: unknown): number {
   const error = thrown instanceof StrongroomError ? thrown : fromSystem(thrown);
-  const advice = adviceOn(error);
+  const advice = adviceOn(cli, error);
   if (cli.json) {
     const problem = { code: error.code, detail: error.message, ...error.facts, advice };
     cli.io.stderr.write(`${toJson({ error: problem })}\n`);
@@ -99,7 +99,7 @@ function inOwnWords({ message, cause, facts: { field = "", reason_code } }: Stro
   return inUnits.replace(/ To ask for one, add a reason .*/, "");
 }
 
-function adviceOn({ code, facts }: StrongroomError): string[] {
+function adviceOn({ asOperator }: Cli, { code, facts }: StrongroomError): string[] {
   if (facts.advice) return facts.advice as string[];
   if (facts.request) return ["Request a grant with:", `  ${requestCommand(facts.request as SuggestedRequest)}`];
   if (facts.reason_code === "grant_pending" || facts.reason_code === "grant_scheduled") {
@@ -108,6 +108,11 @@ function adviceOn({ code, facts }: StrongroomError): string[] {
   if (facts.reason_code === "no_grant") return ["People request a grant with `strongroom grant request`."];
   if (facts.reason_code === "unreachable") {
     return ["Start a vault with `strongroom serve`, or name one with --url or STRONGROOM_URL."];
+  }
+  if (asOperator && (code === "unauthenticated" || code === "forbidden")) {
+    return [
+      "Set STRONGROOM_OPERATOR_KEY or its _FILE. A vault that made its own keeps it as operator.key, beside root.key.",
+    ];
   }
   if (code === "unauthenticated") return ["Sign in with `strongroom login`, or set STRONGROOM_TOKEN."];
   if (code === "forbidden" && !facts.grant_id) return ["`strongroom whoami` shows your roles."];

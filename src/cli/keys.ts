@@ -9,7 +9,7 @@ import { withProgress } from "./progress.ts";
 import { confirm } from "./prompts.ts";
 import { show } from "./terminal.ts";
 
-const POLL_MS = 500;
+const POLL_MS = 1000;
 
 export function keyCommands(program: Command, cli: Cli): void {
   const key = program.command("key").description("rotate the tenant's wrapping key");

@@ -211,7 +211,7 @@ describe("audit", () => {
     const auditor = await as("auditor");
     const ids = [await store("1"), await store("2")];
     const writes = ["--action", "artifact.write", "--since", "1h"];
-    const found = await auditor.ok(["audit", "search", ...writes, "--limit", "1"]);
+    const found = await auditor.ok(["audit", "search", ...writes, "--actor", writer.name, "--limit", "1"]);
     expect(found.out.split("\n")).toEqual([
       expect.stringContaining("ACTOR"),
       expect.stringMatching(`${writer.name}.*${ids[1]}`),
@@ -219,6 +219,7 @@ describe("audit", () => {
     ]);
     expect(found.err).toContain("--limit 0");
     expect((await auditor.tried(["audit", "search", "--action", "artifact.raed"])).code).toBe(2);
+    expect((await auditor.tried(["audit", "search", "--actor", "nobody"])).code).toBe(2);
 
     const tail = auditor.start(["audit", "tail", ...writes, "-n", "1", "--json"]);
     await tail.sees(tail.stdout, ids[1]!);
