@@ -102,11 +102,16 @@ test("a run of 10,000 artifacts draws a screenful, and its last one can be opene
   const page = await visit(await t.reader(), "runs/run_1");
   await page.getByRole("option", { name: "All kinds (10,000)" }).waitFor({ state: "attached" });
   expect(await elementsOf(page)).toBeLessThan(1000);
-  await button(page, /^Prompt/)
+  await button(page, /^Prompt.*Open$/)
     .first()
-    .press("End");
-  await page.locator("[aria-posinset='10000'] button").click();
+    .focus();
+  for (const key of ["End", "ArrowUp", "ArrowDown", "Enter"]) await page.keyboard.press(key);
   await see(content(page), "Step 9999");
+  await page.keyboard.press("Tab");
+  await button(page, "Copy the URI").and(page.locator(":focus")).waitFor();
+  await page.locator(".long-list").evaluate((pane) => pane.scrollTo(0, pane.scrollHeight / 2));
+  await page.locator("[aria-posinset='5001'] button").click();
+  await see(content(page), "Step 5000");
 }, 120_000);
 
 test("large, deep and binary content is drawn a part at a time, or offered as a download", async () => {

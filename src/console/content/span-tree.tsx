@@ -15,7 +15,7 @@ export function SpanTreeView({ tree }: { tree: SpanTree }): VNode {
   const [chosen, choose] = useState(earliestFailure ?? spans[0]);
   const loose = useMemo(() => looseLogs.map(toRecord), [looseLogs]);
   const content = useMemo(() => chosen && contentOf(chosen), [chosen]);
-  const place = chosen && spans.indexOf(chosen);
+  const place = chosen ? spans.indexOf(chosen) : -1;
   const share = (ms: number): string => `${(100 * ms) / (duration || 1)}%`;
   return (
     <div class="split" data-wide translate={false}>
@@ -26,15 +26,9 @@ export function SpanTreeView({ tree }: { tree: SpanTree }): VNode {
             {plural(spans.length, "span")} · {elapsed(duration)}
           </span>
         </header>
-        <LongList label="Spans" items={spans} rowHeight={54} reveal={place}>
+        <LongList label="Spans" items={spans} rowHeight={54} chosen={place} onChoose={choose}>
           {(span) => (
-            <button
-              class="list-row span"
-              type="button"
-              data-failed={span.failed}
-              aria-current={span === chosen}
-              onClick={() => choose(span)}
-            >
+            <span class="span" data-failed={span.failed}>
               <span class="span-name" style={{ "--depth": Math.min(span.depth, DEEPEST_INDENT) }}>
                 {span.failed && <CircleAlert role="img" aria-label="Failed" />}
                 <bdi class="clip">{span.name}</bdi>
@@ -44,7 +38,7 @@ export function SpanTreeView({ tree }: { tree: SpanTree }): VNode {
               <span class="span-track">
                 <span style={{ left: share(span.start), width: share(span.end - span.start) }} />
               </span>
-            </button>
+            </span>
           )}
         </LongList>
       </section>

@@ -4,6 +4,7 @@ import type { Grant } from "../../sdk/browser.ts";
 import { GrantActions } from "../grants/grant-actions.tsx";
 import { link } from "../state/route.ts";
 import { can } from "../state/session.ts";
+import { messageOf } from "../ui/await.tsx";
 import { Button } from "../ui/button.tsx";
 import { number } from "../ui/format.ts";
 import { CopyButton } from "../ui/id.tsx";
@@ -24,7 +25,7 @@ export function AccessBar({ access, isEmpty, onRequest }: AccessBarProps): VNode
   if (access.error) {
     return (
       <Notice tone="bad" icon={WifiOff} role="alert" title="Content is hidden until the vault confirms your access">
-        {access.error.message}
+        {messageOf(access.error)}
       </Notice>
     );
   }

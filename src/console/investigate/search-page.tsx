@@ -44,7 +44,7 @@ export function SearchPage(): VNode {
             autocapitalize="off"
             spellcheck={false}
             aria-label="Run id, trace id or artifact URI"
-            placeholder="Paste a run id, a trace id or an artifact:// URI"
+            placeholder="Run id, trace id or artifact:// URI"
           />
           <Button type="submit" tone="primary" isBusy={isBusy}>
             Find

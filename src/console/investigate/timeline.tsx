@@ -67,19 +67,15 @@ export function Timeline({ list, first, access, onRequest }: TimelineProps): VNo
   return (
     <div class="split">
       <Card title="Artifacts" actions={filter} flush>
-        <LongList key={kind} label="Artifacts" items={shown} rowHeight={56} reveal={shown.findIndex(isChosen)}>
-          {(each) => {
-            const isOpen = isUnlocked(access.active, each);
-            return (
-              <Row
-                artifact={each}
-                since={Date.parse(each.created_at) - start}
-                unlocked={isOpen}
-                isChosen={isChosen(each)}
-                onClick={() => choose({ id: each.artifact_id, isOpen })}
-              />
-            );
-          }}
+        <LongList
+          key={kind}
+          label="Artifacts"
+          items={shown}
+          rowHeight={56}
+          chosen={shown.findIndex(isChosen)}
+          onChoose={(each) => choose({ id: each.artifact_id, isOpen: isUnlocked(access.active, each) })}
+        >
+          {(each) => <Row artifact={each} start={start} unlocked={isUnlocked(access.active, each)} />}
         </LongList>
         <ShowMore of={list} />
       </Card>
@@ -105,25 +101,18 @@ export function Timeline({ list, first, access, onRequest }: TimelineProps): VNo
   );
 }
 
-interface RowProps {
-  artifact: Artifact;
-  since: number;
-  unlocked: boolean;
-  isChosen: boolean;
-  onClick(): void;
-}
-
-function Row({ artifact: { kind, size, sensitivity, state }, since, unlocked, isChosen, onClick }: RowProps): VNode {
+function Row({ artifact, start, unlocked }: { artifact: Artifact; start: number; unlocked: boolean }): VNode {
+  const { kind, size, sensitivity, state, created_at } = artifact;
   const Icon = ICONS.get(kind) ?? FileText;
   return (
-    <button class="list-row artifact" type="button" aria-current={isChosen} onClick={onClick}>
+    <>
       <span class="emblem">
         <Icon />
       </span>
       <span class="artifact-text">
         <strong class="clip">{words(kind)}</strong>{" "}
         <span class="muted small clip">
-          +{elapsed(Math.max(0, since))} · {bytes(size)}
+          +{elapsed(Math.max(0, Date.parse(created_at) - start))} · {bytes(size)}
         </span>
       </span>
       {sensitivity !== "confidential" && <State of={sensitivity} />}
@@ -132,9 +121,9 @@ function Row({ artifact: { kind, size, sensitivity, state }, since, unlocked, is
       ) : unlocked ? (
         <span class="artifact-open small">Open</span>
       ) : (
-        <Lock role="img" aria-label="Locked" />
+        <Lock class="muted" role="img" aria-label="Locked" />
       )}
-    </button>
+    </>
   );
 }
 

@@ -10,6 +10,7 @@ import { FormDialog, showDialog } from "../ui/dialog.tsx";
 import { type Entered, Input } from "../ui/field.tsx";
 import { Empty } from "../ui/notice.tsx";
 import { Card } from "../ui/page.tsx";
+import { Name } from "../ui/person.tsx";
 import { type Columns, PagedTable } from "../ui/table.tsx";
 import { Ago } from "../ui/time.tsx";
 import { toast } from "../ui/toast.tsx";
@@ -24,7 +25,8 @@ export function Holds(): VNode {
       <>
         <p class="prose">{reason}</p>
         {release_reason && (
-          <p class="muted small">
+          <p class="prose muted small">
+            {" "}
             Released: <bdi>{release_reason}</bdi>
           </p>
         )}
@@ -36,7 +38,7 @@ export function Holds(): VNode {
       <>
         <Ago at={hold.placed_at} />
         <p class="muted small">
-          by <bdi>{hold.placed_by_name ?? hold.placed_by}</bdi>
+          by <Name of={hold.placed_by_name ?? hold.placed_by} />
         </p>
       </>
     ),

@@ -32,11 +32,14 @@ export const TARGET_STATES: Record<TargetResult["state"], string> = {
 export function Progress({ erasure }: { erasure: Erasure }): VNode {
   const { id, state, matched, held, purge, targets, completed_at } = erasure;
   const isHeld = state === "held";
+  const erased = isHeld ? matched - held : matched;
+  const [idle, nothing] = isHeld ? (["later", "Nothing yet."] as const) : (["skipped", "Nothing to do."] as const);
+  const storage = purge.remaining > 0 ? (purge.error ? "stuck" : "busy") : purge.objects > 0 ? "done" : idle;
   const purged = purge.objects - purge.remaining;
   return (
     <ol>
-      <Step {...LOOKS.done} title={<strong>Keys destroyed</strong>}>
-        <p class="muted">{plural(isHeld ? matched - held : matched, "artifact")} can no longer be read by anyone.</p>
+      <Step {...LOOKS[erased > 0 ? "done" : idle]} title={<strong>Keys destroyed</strong>}>
+        <p class="muted">{erased > 0 ? `${plural(erased, "artifact")} can no longer be read by anyone.` : nothing}</p>
       </Step>
       {isHeld && (
         <Step icon={Scale} tone="warn" title={<strong>Legal hold</strong>}>
@@ -45,12 +48,11 @@ export function Progress({ erasure }: { erasure: Erasure }): VNode {
           </p>
         </Step>
       )}
-      <Step
-        {...LOOKS[purge.remaining === 0 ? "done" : purge.error ? "stuck" : "busy"]}
-        title={<strong>The vault's storage</strong>}
-      >
+      <Step {...LOOKS[storage]} title={<strong>The vault's storage</strong>}>
         <p class="muted">
-          {number(purged)} of {plural(purge.objects, "stored object")} verified clean.
+          {purge.objects > 0
+            ? `${number(purged)} of ${plural(purge.objects, "stored object")} verified clean.`
+            : nothing}
         </p>
         {purge.remaining > 0 && <progress aria-label="Objects verified clean" value={purged} max={purge.objects} />}
         {purge.error && <p class="failure">{purge.error}</p>}

@@ -17,12 +17,18 @@ const TITLES = {
   unavailable: "The vault is not answering",
 };
 
+/** The SDK's advice for a lost connection is meant for whoever runs the vault. */
+export function messageOf({ code, facts, message }: Failure): string {
+  const isSilent = code === "unavailable" && facts.status === undefined;
+  return isSilent ? "Check your connection. If that works, the vault may be down." : message;
+}
+
 export function Problem({ error, retry }: { error?: Failure; retry?(): void }): VNode | null {
   if (!error) return null;
   const again = retry && isTransient(error) && <Button onClick={retry}>Try again</Button>;
   return (
     <Notice tone="bad" role="alert" title={TITLES[error.code]} actions={again}>
-      {error.message}
+      {messageOf(error)}
       {error.code === "internal" &&
         typeof error.facts.request_id === "string" &&
         ` (Request ${error.facts.request_id})`}

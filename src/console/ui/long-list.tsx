@@ -1,30 +1,63 @@
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 const ROWS_ABOVE = 10;
 const ROWS_DRAWN = 50;
+const MOVES = new Map([
+  ["ArrowDown", 1],
+  ["ArrowUp", -1],
+  ["PageDown", 10],
+  ["PageUp", -10],
+  ["End", Infinity],
+  ["Home", -Infinity],
+]);
 
 interface LongListProps<Item> {
   label: string;
   items: Item[];
   rowHeight: number;
-  /** The index of a row to bring into view. */
-  reveal?: number;
-  children(item: Item): VNode;
+  /** The chosen item's index, or -1. */
+  chosen: number;
+  onChoose(item: NoInfer<Item>): void;
+  children(item: Item): ComponentChildren;
 }
 
-/** A scrolling list that draws only the rows near its window, so its length costs nothing. */
-export function LongList<Item>({ label, items, rowHeight, reveal = -1, children }: LongListProps<Item>): VNode {
+/**
+ * A list to choose from that draws only the rows near its window, so its length costs nothing.
+ * It is one stop for Tab. The arrow keys move within it without choosing, since choosing may read content.
+ */
+export function LongList<Item>({ label, items, rowHeight, chosen, onChoose, children }: LongListProps<Item>): VNode {
   const pane = useRef<HTMLDivElement>(null);
+  const wantsFocus = useRef(false);
   const [topRow, setTopRow] = useState(0);
+  const [cursor, setCursor] = useState(0);
   const first = Math.max(0, Math.min(topRow - ROWS_ABOVE, items.length - ROWS_DRAWN));
+  const drawn = items.slice(first, first + ROWS_DRAWN);
+  const tabStop = cursor >= first && cursor < first + drawn.length ? cursor : topRow;
 
-  useLayoutEffect(() => {
+  function moveTo(index: number): void {
     const element = pane.current;
-    if (!element || reveal < 0) return;
-    const offset = reveal * rowHeight - element.scrollTop;
-    if (offset < -rowHeight || offset >= element.clientHeight) element.scrollTop += offset - element.clientHeight / 3;
-  }, [reveal, rowHeight]);
+    if (!element || index < 0) return;
+    const top = index * rowHeight;
+    element.scrollTop = Math.min(top, Math.max(element.scrollTop, top + rowHeight - element.clientHeight));
+    setTopRow(Math.floor(element.scrollTop / rowHeight));
+    setCursor(index);
+  }
+
+  function steer(event: KeyboardEvent, from: number): void {
+    const move = MOVES.get(event.key);
+    if (move === undefined) return;
+    event.preventDefault();
+    const to = Math.max(0, Math.min(from + move, items.length - 1));
+    wantsFocus.current = to !== cursor;
+    moveTo(to);
+  }
+
+  useLayoutEffect(() => moveTo(chosen), [chosen]);
+  useLayoutEffect(() => {
+    if (wantsFocus.current) pane.current?.querySelector<HTMLElement>("[tabindex='0']")?.focus();
+    wantsFocus.current = false;
+  }, [cursor]);
 
   return (
     <div
@@ -33,16 +66,23 @@ export function LongList<Item>({ label, items, rowHeight, reveal = -1, children 
       onScroll={(event) => setTopRow(Math.floor(event.currentTarget.scrollTop / rowHeight))}
     >
       <ol aria-label={label} style={{ height: `${items.length * rowHeight}px`, paddingTop: `${first * rowHeight}px` }}>
-        {items.slice(first, first + ROWS_DRAWN).map((item, place) => (
-          <li
-            key={first + place}
-            aria-posinset={first + place + 1}
-            aria-setsize={items.length}
-            style={{ height: `${rowHeight}px` }}
-          >
-            {children(item)}
-          </li>
-        ))}
+        {drawn.map((item, place) => {
+          const index = first + place;
+          return (
+            <li key={index} aria-posinset={index + 1} aria-setsize={items.length} style={{ height: `${rowHeight}px` }}>
+              <button
+                class="list-row"
+                type="button"
+                tabIndex={index === tabStop ? 0 : -1}
+                aria-current={index === chosen}
+                onClick={() => onChoose(item)}
+                onKeyDown={(event) => steer(event, index)}
+              >
+                {children(item)}
+              </button>
+            </li>
+          );
+        })}
       </ol>
     </div>
   );

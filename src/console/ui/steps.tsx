@@ -18,7 +18,7 @@ export function Step({ icon: Icon, tone, isBusy, title, aside, children }: StepP
       <span class="emblem" data-tone={tone} aria-busy={isBusy}>
         <Icon />
       </span>
-      <div>
+      <div class="step-text">
         <div class="row spread">
           <span>{title}</span>
           <span class="muted small">{aside}</span>
