@@ -5,7 +5,7 @@ import { toConversation } from "../../src/console/content/messages.ts";
 import { contentOf, toSpanTree } from "../../src/console/content/spans.ts";
 import { covers, LEVELS } from "../../src/console/investigate/access.ts";
 import { SENSITIVITIES } from "../../src/contract/fields.ts";
-import { covers as serverCovers } from "../../src/grants/scope.ts";
+import { coverOf } from "../../src/grants/scope.ts";
 import { sample } from "../telemetry/requests.ts";
 
 const SEEDED = { seed: 8, numRuns: 300 };
@@ -173,7 +173,7 @@ test("the console unlocks exactly what the server's scope covers", () => {
   });
   const agree = fc.property(scopes, artifacts, (scope, row) => {
     const artifact: any = { ...row, artifact_id: row.id, trace_id: row.trace_id ?? undefined };
-    expect(covers(scope, artifact)).toBe(serverCovers(scope, { ...row, created_at: new Date(row.created_at) }));
+    expect(covers(scope, artifact)).toBe(coverOf(scope)({ ...row, created_at: new Date(row.created_at) }));
   });
   fc.assert(agree, { ...SEEDED, numRuns: 600 });
 });

@@ -24,6 +24,8 @@ export function oversightSuite(vault: TestVault) {
       approvals_required: 1,
       longest_seconds: 4 * HOUR,
     });
+    const restricted = { scope: { run_ids: ["run_1"], max_sensitivity: "restricted" } };
+    expect(ok(await oncall.post("/v1/grants/preview", restricted)).refusal).toContain("It takes the role security");
     const id = await ask(oncall);
     expect(await show(approver, id)).toMatchObject({
       preview,

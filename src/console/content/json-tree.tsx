@@ -41,7 +41,7 @@ function Member({ name, value, budget }: MemberProps): VNode {
   if (isBranch(value)) return <Branch name={label} value={value} budget={budget} />;
   return (
     <div class="json-leaf">
-      {label !== undefined && <bdi class="json-name">{label}: </bdi>}
+      {label !== undefined && <bdi>{label}: </bdi>}
       <bdi data-type={typeof value}>
         {typeof value === "string" ? <ClippedText text={value} first={1000} /> : String(value)}
       </bdi>
@@ -56,7 +56,7 @@ function Branch({ name, value, budget }: MemberProps<object>): VNode {
     <div>
       <button class="json-branch" type="button" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
         <ChevronRight />
-        <bdi class="json-name">{name}</bdi>
+        <bdi>{name}:</bdi>
         <span class="muted">{plural(size, Array.isArray(value) ? "item" : "field")}</span>
       </button>
       {isOpen && (
