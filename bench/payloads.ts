@@ -30,7 +30,7 @@ export function singles(writers: Client[], body: Buffer): Pick<Load, "method" | 
   return { method: "POST", requests, status: 201 };
 }
 
-export function batchItems(count: number, size: number, meta: (index: number) => object) {
+function batchItems(count: number, size: number, meta: (index: number) => object) {
   return Array.from({ length: count }, (_, index) => ({
     kind: "prompt",
     ...meta(index),

@@ -56,7 +56,7 @@ export async function benchReads(rig: Rig): Promise<void> {
 }
 
 /** The mean of five passes over the paths, 16 at a time. */
-export async function timeGets(url: string, paths: string[], headers?: Record<string, string>): Promise<number> {
+async function timeGets(url: string, paths: string[], headers?: Record<string, string>): Promise<number> {
   const pool = new Pool(url, { connections: 16 });
   async function get(path: string) {
     const { statusCode, body } = await pool.request({ method: "GET", path, headers });

@@ -16,8 +16,8 @@ export function toReference(
 
 /** Subjects and the stored length, which tells how well the content compressed, are never shown. */
 export function toArtifact(row: ArtifactRow): Artifact {
-  return {
-    ...toReference(row),
+  // Not a spread: adding fields after one costs V8 many microseconds an object.
+  return Object.assign(toReference(row), {
     run_id: row.run_id,
     kind: row.kind,
     trace_id: row.trace_id ?? undefined,
@@ -28,5 +28,5 @@ export function toArtifact(row: ArtifactRow): Artifact {
     uploader_id: row.uploader_id,
     created_at: row.created_at.toISOString(),
     state: row.state,
-  };
+  });
 }

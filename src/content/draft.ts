@@ -24,6 +24,8 @@ export interface Sender {
   caller: Caller;
   keys: TenantKeys;
   permission: Permission;
+  /** The subjects of this request that are already hashed. */
+  subjects: Map<string, string>;
 }
 
 export function draftOf(
@@ -53,7 +55,7 @@ export function draftOf(
     kind,
     sensitivity,
     content_type: contentType ?? null,
-    subjects: distinct(meta.subjects?.map((subject) => keys.hash("subject", subject)).sort()),
+    subjects: distinct(meta.subjects?.map((subject) => subjectHash(sender, subject)).sort()),
     derived_from: distinct(meta.derived_from),
     idempotency: idempotency_key === undefined ? null : idempotencyOf(sender, run_id, idempotency_key),
     ttl_seconds: ttl_seconds ?? null,
@@ -75,6 +77,12 @@ export function idempotencyOf({ caller, keys }: Sender, scope: string, key: stri
 export function contentHash(keys: TenantKeys, row: Pick<ArtifactRow, "id" | "sensitivity">, sha256: Buffer): Buffer {
   const parts = row.sensitivity === "restricted" ? [sha256, row.id] : [sha256];
   return Buffer.from(keys.hash("content", ...parts), "hex");
+}
+
+function subjectHash({ keys, subjects }: Sender, subject: string): string {
+  const hash = subjects.get(subject) ?? keys.hash("subject", subject);
+  subjects.set(subject, hash);
+  return hash;
 }
 
 function distinct(values: string[] | undefined): string[] | null {

@@ -30,7 +30,7 @@ async function* tarOf(reading: Reading, index: ExportIndex): AsyncGenerator<Buff
   for await (const { artifact, sha256, content } of reading.artifacts) {
     // Made only of what the server chose or restricts, so that no name can lead out of the folder.
     const path = `artifacts/${String(index.artifacts.length + 1).padStart(6, "0")}-${artifact.kind}-${artifact.artifact_id}`;
-    index.artifacts.push({ ...artifact, path, sha256: sha256.toString("hex") });
+    index.artifacts.push(Object.assign(artifact, { path, sha256: sha256.toString("hex") }));
     batch.push(...headerOf(path, artifact.size, new Date(artifact.created_at)));
     if (Buffer.isBuffer(content)) {
       batch.push(content);
@@ -50,7 +50,7 @@ async function* tarOf(reading: Reading, index: ExportIndex): AsyncGenerator<Buff
 }
 
 function headerOf(path: string, size: number, mtime: Date): Buffer[] {
-  const block = Buffer.alloc(BLOCK);
+  const block = Buffer.allocUnsafe(BLOCK).fill(0);
   const needsPax = new Header({ path, size, mtime, mode: 0o600, type: "File" }).encode(block);
   return needsPax ? [new Pax({ path, size }).encode(), block] : [block];
 }

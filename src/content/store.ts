@@ -36,7 +36,7 @@ export async function storeArtifacts(
   uploads: Upload[],
   permission: Permission = "artifact.write",
 ): Promise<Outcome[]> {
-  const sender = { caller, permission, keys: await deps.keyring.of(deps.db, caller.tenant) };
+  const sender = await senderOf(deps, caller, permission);
   const drafts = await draftAll(deps, sender, uploads);
   const ready: (Loose | Entry)[] = [];
   try {
@@ -66,8 +66,7 @@ export async function authorizeUploads(deps: StoreDeps, caller: Caller): Promise
 
 /** Stores one artifact of any length, known or not. */
 export async function storeStream(deps: StoreDeps, caller: Caller, upload: StreamedUpload): Promise<Reference> {
-  const keys = await deps.keyring.of(deps.db, caller.tenant);
-  const [draft] = await draftAll(deps, { caller, keys, permission: "artifact.write" }, [upload]);
+  const [draft] = await draftAll(deps, await senderOf(deps, caller, "artifact.write"), [upload]);
   if (!draft || draft instanceof StrongroomError) throw draft;
 
   const reservation = deps.writer.budget.open(caller.tenant);
@@ -101,6 +100,10 @@ export async function storeStream(deps: StoreDeps, caller: Caller, upload: Strea
     // This does nothing to a series that committed.
     if (item && "object" in item) await abandonSeries(deps, item.object);
   }
+}
+
+async function senderOf({ db, keyring }: StoreDeps, caller: Caller, permission: Permission): Promise<Sender> {
+  return { caller, permission, keys: await keyring.of(db, caller.tenant), subjects: new Map() };
 }
 
 /** Judges each upload, and records those that the policy refuses. */

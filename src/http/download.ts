@@ -18,12 +18,10 @@ export interface Download extends Pick<Released, "content"> {
 export async function sendDownload(call: FailedCall, download: Download): Promise<Response> {
   const { incoming, outgoing } = call.c.env;
   const { content, watch, status = 200 } = download;
-  const headers = {
-    ...baseHeaders(call.origin, download.contentType),
+  const headers = Object.assign(baseHeaders(call.origin, download.contentType), download.headers, {
     "content-disposition": `attachment; filename="${download.filename}"`,
     "content-security-policy": "sandbox; default-src 'none'",
-    ...download.headers,
-  };
+  });
   if (incoming.method === "HEAD" || incoming.socket.destroyed) {
     watch.close();
     return new Response(null, { status, headers });
