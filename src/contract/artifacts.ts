@@ -23,10 +23,7 @@ export const ContentType = z.string().regex(/^[!-~][ -~]{0,254}$/, "must be up t
 
 export const BatchItem = ArtifactMeta.extend({
   content_type: ContentType.optional(),
-  text: z
-    .string()
-    .refine((text) => text.isWellFormed(), "holds a lone surrogate, which UTF-8 cannot; send the bytes as base64")
-    .optional(),
+  text: z.string().optional().meta({ description: "Stored as UTF-8. A lone surrogate is kept, as WTF-8." }),
   base64: z.string().optional(),
 })
   .refine((item) => (item.text === undefined) !== (item.base64 === undefined), {

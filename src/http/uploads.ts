@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { z } from "zod";
 import { authorizeUploads, storeArtifacts, storeStream, type Upload } from "../content/store.ts";
 import { ArtifactMeta, Batch, BatchItem, BatchResults, ContentType, Reference } from "../contract/artifacts.ts";
+import { encodeText } from "../contract/bytes.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { MAX_BATCH_BYTES, MAX_BATCH_ITEMS } from "../contract/limits.ts";
 import { parse } from "../contract/parse.ts";
@@ -101,7 +102,7 @@ function itemsOf(body: Buffer, maxBytes: number): (Upload | StrongroomError)[] {
   return artifacts.map((input) => {
     try {
       const item = parse(BatchItem, input, "item");
-      const bytes = item.base64 === undefined ? Buffer.from(item.text ?? "") : decodeBase64(item.base64);
+      const bytes = item.base64 === undefined ? bytesOfText(item.text ?? "") : decodeBase64(item.base64);
       if (bytes.length > maxBytes) return new StrongroomError("too_large", `An artifact is at most ${maxBytes} bytes.`);
       return { meta: item, content_type: item.content_type, bytes };
     } catch (error) {
@@ -109,6 +110,11 @@ function itemsOf(body: Buffer, maxBytes: number): (Upload | StrongroomError)[] {
       throw error;
     }
   });
+}
+
+function bytesOfText(text: string): Buffer {
+  const { buffer, byteOffset, length } = encodeText(text);
+  return Buffer.from(buffer, byteOffset, length);
 }
 
 /** Node skips what it cannot decode, so the result must encode back to the input, line breaks and padding aside. */

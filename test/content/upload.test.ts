@@ -209,7 +209,7 @@ describe("batches", () => {
       korean,
       "run_id",
       "subjects.0",
-      "text",
+      surrogate,
       surrogate,
       "base64",
       "base64",
