@@ -6,7 +6,7 @@ import { parse } from "../contract/parse.ts";
 import { ErasureConfig } from "../erasure/config.ts";
 import type { TenantConfig } from "../http/vault.ts";
 import { OidcConfig } from "../identity/config.ts";
-import { NotifyConfig } from "../notify/config.ts";
+import { isWeakSecret, NotifyConfig } from "../notify/config.ts";
 import { OtlpConfig } from "../telemetry/config.ts";
 import { misconfigured, readSettingFile, type Settings } from "./settings.ts";
 
@@ -48,4 +48,15 @@ export function loadConnections({ CONFIG: path, env }: Settings): Record<string,
   } catch (error) {
     throw error instanceof StrongroomError ? misconfigured("CONFIG", `${path}: ${error.message.slice(0, -1)}`) : error;
   }
+}
+
+/** Where in the file a webhook has a secret short enough to guess. */
+export function weakSecrets(connections: Record<string, TenantConfig>): string[] {
+  return Object.entries(connections).flatMap(([tenant, config]) =>
+    (["notify", "erase_from"] as const).flatMap((list) =>
+      (config[list] ?? []).flatMap((hook, index) =>
+        hook.type === "webhook" && isWeakSecret(hook.secret) ? [`tenants.${tenant}.${list}.${index}.secret`] : [],
+      ),
+    ),
+  );
 }

@@ -3,6 +3,7 @@ import { collectDefaultMetrics } from "prom-client";
 import type { Job } from "../db/jobs.ts";
 import { recordPolicyChange } from "../grants/policy-change.ts";
 import type { Vault } from "../http/vault.ts";
+import { weakSecrets } from "./connections.ts";
 import { setUpFirstTenant, welcome } from "./first-start.ts";
 import { listen } from "./listen.ts";
 import { createLog } from "./log.ts";
@@ -31,6 +32,9 @@ export async function startServer(env: Environment, options: StartOptions = {}):
   const { log = createLog(settings.LOG_LEVEL), background = true } = options;
   for (const name of unknownSettings(settings)) log.warn({ name }, "this is not a setting: check its spelling");
   const { vault, close } = await openVault(settings, log);
+  for (const field of weakSecrets(vault.connections)) {
+    log.warn({ field }, "this secret is short enough to guess: make one with `openssl rand -base64 32`");
+  }
   try {
     await checkStorage(vault);
     await recordPolicyChange(vault);

@@ -8,6 +8,7 @@ import { retryDelayMs } from "../../src/db/outbox.ts";
 import { NotifyConfig, WebhookSecret } from "../../src/notify/config.ts";
 import { notify } from "../../src/notify/notify.ts";
 import { sendWebhook } from "../../src/notify/webhook.ts";
+import { weakSecrets } from "../../src/server/connections.ts";
 import { ok, useVault } from "../support/vault.ts";
 
 const BASE64 = Buffer.from("a key of more than sixteen bytes?>").toString("base64");
@@ -144,6 +145,8 @@ test.each([
   [secret, new Webhook(secret)],
   [`${BASE64}\n`, new Webhook(secret)],
   ["0f".repeat(32), new Webhook("0f".repeat(32))],
+  ["hook-secret", new Webhook("hook-secret", { format: "raw" })],
+  ["whsec_c2VjcmV0", new Webhook("whsec_c2VjcmV0")],
   ["a passphrase, as typed", new Webhook("a passphrase, as typed", { format: "raw" })],
 ])("the secret %j signs as its receiver expects", async (written, verifier) => {
   const message = { id: "msg_1", type: "test", timestamp: new Date(), data: { text: "한국어" } };
@@ -154,12 +157,17 @@ test.each([
 
 test.each([
   [{ secret: "whsec_not base64, not at all, no!" }, "must be base64"],
-  [{ secret: "short" }, "openssl rand"],
+  [{ secret: " " }, "openssl rand"],
   [{ url: "hooks.test/a" }, "http or https"],
   [{ url: "https://user:password@hooks.test" }, "user name or password"],
   [{ events: ["grant.request"] }, "grant.requested"],
 ])("the destination %j is refused with its cause", (changes, message) => {
   expect(NotifyConfig.safeParse({ ...hook("unused"), ...changes }).error?.issues[0]?.message).toContain(message);
+});
+
+test("a short secret is taken, and named for a warning", () => {
+  const notify = [secret, "s3cret"].map((secret) => NotifyConfig.parse({ ...hook("unused"), secret }));
+  expect(weakSecrets({ acme: { notify } })).toEqual(["tenants.acme.notify.1.secret"]);
 });
 
 test("retries start soon, level off, and take Retry-After in either form", () => {
