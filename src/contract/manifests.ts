@@ -35,7 +35,7 @@ const RunFacts = z.strictObject({
   trace_id: TraceId.regex(/^\S+$/, "must not hold spaces").optional(),
   started_at: Time.max(40).optional().meta({ description: "By default, when the first artifact was stored." }),
   ended_at: Time.max(40).optional(),
-  outcome: Slug.meta({ description: "Such as `success`, `failure`, `cancelled` or `escalated`." }),
+  outcome: Slug.default("unknown").meta({ description: "Such as `success`, `failure`, `cancelled` or `escalated`." }),
   versions: Versions.optional(),
   usage: z
     .record(Slug, z.number().nonnegative())

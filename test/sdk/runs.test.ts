@@ -77,6 +77,13 @@ describe("manifests", () => {
     expect((await failure((await setUp(vault)).reader.run("run").manifest())).code).toBe("not_found");
   });
 
+  test("it needs no field", async () => {
+    const writer = await (await vault.tenant()).service("writer");
+    await writer.upload("x", META);
+    const { status, body } = await writer.put("/v1/runs/run/manifest", {});
+    expect([status, body.outcome]).toEqual([201, "unknown"]);
+  });
+
   test("it cannot carry content, or name what is not the run's", async () => {
     const { writer } = await setUp(vault);
     await writer.put("x", META);
