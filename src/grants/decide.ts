@@ -40,6 +40,7 @@ export async function decideGrant(
       ...attempt,
       ...(action === "approve" &&
         approvalOf(deps.policy, grant, [...(await standingApprovers(trx, deps, grant)), actor.id])),
+      run_ids: grant.scope.run_ids,
       principal_id: grant.requester_id,
       text_hash: comment && keys.hash("text", comment),
       reason_code: judgement,

@@ -4,6 +4,16 @@ import { type Client, ok, type TestVault } from "../support/vault.ts";
 import { actions, ask, DAY, HOUR, outcome, RESTRICTED, scene, show, step } from "./scene.ts";
 
 export function oversightSuite(vault: TestVault) {
+  test("a search of the log by run finds each step of a grant that names it", async () => {
+    const { tenant, oncall, approver } = await scene(vault);
+    const id = await ask(oncall);
+    ok(await step(approver, "approve", id));
+    ok(await step(approver, "revoke", id));
+    await vault.work();
+    const { items } = ok(await (await tenant.service("auditor")).get(`/v1/audit/events?run_id=run_1&grant_id=${id}`));
+    expect(items).toMatchObject([{ action: "grant.request" }, { action: "grant.approve" }, { action: "grant.revoke" }]);
+  });
+
   test("approvers see what a grant opens, who asks, and afterwards what was read", async () => {
     const { tenant, writer, oncall, approver, artifact } = await scene(vault);
     await vault.advance(8 * DAY);
