@@ -1,12 +1,11 @@
 import { type Command, Option } from "@commander-js/extra-typings";
-import { MIB } from "../contract/limits.ts";
 import { artifactIdOf } from "../sdk/artifacts.ts";
+import { fileBlob } from "../sdk/file-blob.ts";
 import type { Artifact, Content } from "../sdk/index.ts";
 import type { Cli } from "./cli.ts";
 import { connect } from "./connect.ts";
 import { deliver } from "./deliver.ts";
 import { usage } from "./failure.ts";
-import { fileBlob } from "./file-blob.ts";
 import { openFile } from "./files.ts";
 import { showBytes, showDeadline, showTime } from "./format.ts";
 import { each, eachOf, examples, SENSITIVITIES, seconds } from "./options.ts";
@@ -128,9 +127,7 @@ async function contentOf(cli: Cli, path: string | undefined): Promise<{ content:
   }
   const type = (await import("mime/lite")).default.getType(path) ?? undefined;
   const file = await openFile(path);
-  const stats = await file.stat();
-  // A pipe does not know its size, and a small file of /proc or /sys misstates it.
-  if (!stats.isFile() || stats.size < MIB) return { content: file.createReadStream(), type };
+  if (!(await file.stat()).isFile()) return { content: file.createReadStream(), type };
   await file.close();
-  return { content: fileBlob(path, stats), type };
+  return { content: await fileBlob(path), type };
 }

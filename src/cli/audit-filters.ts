@@ -55,10 +55,9 @@ export async function filterOf(
 async function idOf(vault: Strongroom, name: string): Promise<string> {
   if (idPattern("prn").test(name) || NOT_PRINCIPALS.includes(name)) return name;
   const wanted = name.normalize().toLowerCase();
-  const created = vault.audit.events({ action: "principal.create", limit: 1000 });
-  for (let page = await created.page(); ; page = await created.page(page.next_cursor)) {
+  for await (const page of vault.audit.events({ action: "principal.create", limit: 1000 }).pages()) {
     const [id] = Object.entries(page.names).find(([, known]) => known.toLowerCase() === wanted) ?? [];
     if (id) return id;
-    if (!page.next_cursor) throw usage(`The log knows nobody named ${name}.`);
   }
+  throw usage(`The log knows nobody named ${name}.`);
 }

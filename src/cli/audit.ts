@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "@commander-js/extra-typings";
 import type { AuditEvent, EventFilter, EventPage, Listing } from "../sdk/index.ts";
 import { evidenceCommands } from "./audit-evidence.ts";
@@ -12,7 +11,6 @@ import { type Columns, showAll, tableOf, upTo } from "./table.ts";
 import { write } from "./terminal.ts";
 
 const PAGE = 1000;
-const TAIL_PAUSE_MS = 1000;
 const TAIL_OVERLAP_MS = 5 * 60_000;
 
 export function auditCommands(program: Command, cli: Cli): void {
@@ -68,10 +66,9 @@ function pageFor(limit: number): number {
 function showEvents(cli: Cli, listing: Listing<AuditEvent, EventPage>, limit: number): Promise<void> {
   const names: Record<string, string> = {};
   async function* events(): AsyncGenerator<AuditEvent> {
-    for (let page = await listing.page(); ; page = await listing.page(page.next_cursor)) {
+    for await (const page of listing.pages()) {
       Object.assign(names, page.names);
       yield* page.items;
-      if (!page.next_cursor) return;
     }
   }
   return showAll(cli, upTo(cli, limit, events()), eventColumns(names), "No events match.");
@@ -95,13 +92,9 @@ async function tail(cli: Cli, filter: EventFilter, lines: number): Promise<void>
   const [newest] = latest.items;
   const from = newest && Math.max(Date.parse(newest.time) - TAIL_OVERLAP_MS, Date.parse(filter.since ?? "") || 0);
   const since = from ? new Date(from).toISOString() : filter.since;
-  const pages = (await connect(cli, PATIENT)).audit.events({ ...filter, since, follow: true, limit: PAGE });
-  for (let cursor: string | undefined; ; ) {
-    const page = await pages.page(cursor);
+  for await (const page of (await connect(cli, PATIENT)).audit.followPages({ ...filter, since })) {
     Object.assign(names, page.names);
     await printEvents(page.items.filter((_event, at) => (page.indexes[at] ?? 0) > (latest.indexes[0] ?? -1)));
-    cursor = page.next_cursor ?? cursor;
-    if (page.items.length < PAGE) await sleep(TAIL_PAUSE_MS);
   }
 }
 

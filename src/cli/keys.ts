@@ -1,15 +1,13 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "@commander-js/extra-typings";
 import type { RootKeyStatus, WrappingKeys } from "../sdk/index.ts";
+import { poll } from "../sdk/poll.ts";
 import type { Cli } from "./cli.ts";
-import { connect, connectAsOperator } from "./connect.ts";
+import { connect, connectAsOperator, PATIENT } from "./connect.ts";
 import { counted, showTime } from "./format.ts";
 import { examples, wholeNumber } from "./options.ts";
 import { withProgress } from "./progress.ts";
 import { confirm } from "./prompts.ts";
 import { show } from "./terminal.ts";
-
-const POLL_MS = 1000;
 
 export function keyCommands(program: Command, cli: Cli): void {
   const key = program.command("key").description("rotate the tenant's wrapping key");
@@ -26,16 +24,8 @@ export function keyCommands(program: Command, cli: Cli): void {
     .option("--wait", "wait until all are rewrapped")
     .addHelpText("after", examples("strongroom key rotate --wait && strongroom key retire 1"))
     .action(async ({ wait }) => {
-      const { keys } = await connect(cli);
-      let state = await keys.rotate();
-      await withProgress(cli, async (advance) => {
-        while (wait && state.rewrapping) {
-          advance({ label: "Rewrapping", done: state.rewrapping.rewrapped });
-          await sleep(POLL_MS);
-          state = await keys.list();
-        }
-      });
-      await showKeys(cli, state);
+      const rotated = await (await connect(cli)).keys.rotate();
+      await showKeys(cli, wait && rotated.rewrapping ? await rewrapped(cli) : rotated);
     });
 
   key
@@ -63,6 +53,15 @@ export function keyCommands(program: Command, cli: Cli): void {
     .description("move from STRONGROOM_PREVIOUS_ROOT_KEY to STRONGROOM_ROOT_KEY, once every server has both")
     .addHelpText("after", examples("root-key rotate"))
     .action(async () => showRoot(cli, await (await connectAsOperator(cli)).keys.rotateRoot()));
+}
+
+async function rewrapped(cli: Cli): Promise<WrappingKeys> {
+  const { keys } = await connect(cli, PATIENT);
+  return withProgress(cli, (advance) =>
+    poll(keys.list, ({ rewrapping }) => !rewrapping, {
+      onChange: ({ rewrapping }) => advance({ label: "Rewrapping", done: rewrapping?.rewrapped ?? 0 }),
+    }),
+  );
 }
 
 function showKeys(cli: Cli, keys: WrappingKeys): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Command } from "@commander-js/extra-typings";
 import { StrongroomError } from "../contract/errors.ts";
-import { compareManifests, type VersionDifference } from "../sdk/compare.ts";
+import { compareManifests, compareNamed, type VersionDifference } from "../sdk/compare.ts";
 import type { Manifest, Strongroom } from "../sdk/index.ts";
 import { ARTIFACT_COLUMNS } from "./artifacts.ts";
 import type { Cli } from "./cli.ts";
@@ -115,11 +115,7 @@ function fieldsOf(manifest: Manifest): Field[] {
 
 /** Versions first: they are the causes, and the rest are effects. */
 function differencesOf(left: Manifest, right: Manifest): VersionDifference[] {
-  const [ours, theirs] = [resultsOf(left), resultsOf(right)];
-  const effects = [...new Set([...ours.keys(), ...theirs.keys()])]
-    .map((name) => ({ name, left: ours.get(name) ?? null, right: theirs.get(name) ?? null }))
-    .filter((effect) => effect.left !== effect.right);
-  return [...compareManifests(left, right), ...effects];
+  return [...compareManifests(left, right), ...compareNamed(resultsOf(left), resultsOf(right))];
 }
 
 function resultsOf({ outcome, failure, usage = {}, final_state_hash }: Manifest): Map<string, string | undefined> {

@@ -1,8 +1,7 @@
 import { Option } from "@commander-js/extra-typings";
+import { LONGEST_TIMER_MS } from "../sdk/abort.ts";
 import { unfinished } from "./failure.ts";
 import { seconds } from "./options.ts";
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export function timeoutOption(): Option<"--timeout <duration>", undefined, undefined, number> {
   return new Option("--timeout <duration>", "stop waiting after this long, with exit code 10").argParser(seconds);

@@ -1,5 +1,8 @@
 import { StrongroomError } from "../contract/errors.ts";
 
+/** A timer that is set for longer fires at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 const watchers = new WeakMap<AbortSignal, Set<() => void>>();
 
 function notifyWatchers(this: AbortSignal): void {
@@ -19,6 +22,16 @@ export function onAbort(signal: AbortSignal, watcher: () => void): () => void {
 
 export function aborted(signal: AbortSignal): StrongroomError {
   return new StrongroomError("aborted", "The call was aborted by its signal.", {}, { cause: signal.reason });
+}
+
+/** Stops waiting if the signal aborts. The work goes on. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(aborted(signal));
+    if (signal.aborted) abort();
+    work.then(resolve, reject).finally(onAbort(signal, abort));
+  });
 }
 
 /** Ends early, without an error, if the signal aborts. */

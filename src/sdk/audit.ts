@@ -22,6 +22,7 @@ import { type Download, type DownloadOptions, openStream } from "./download.ts";
 import { type CallOptions, type Http, type Listing, listing, type Path } from "./http.ts";
 
 type Events = Listing<AuditEvent, EventPage>;
+type FollowFilter = EventFilter & { cursor?: string };
 
 export interface CheckOptions extends CallOptions {
   onProgress?(soFar: LogCheck): void;
@@ -31,7 +32,9 @@ export interface CheckOptions extends CallOptions {
 export interface Log {
   events(query?: z.input<typeof EventQuery>, options?: CallOptions): Events;
   /** Matching events, oldest first, then each new one as it is sealed. It ends only by `break` or by its signal. */
-  follow(filter?: EventFilter & { cursor?: string }, options?: CallOptions): AsyncIterable<AuditEvent>;
+  follow(filter?: FollowFilter, options?: CallOptions): AsyncIterable<AuditEvent>;
+  /** The same by the page, each with its names, its indexes and the cursor to resume from. */
+  followPages(filter?: FollowFilter, options?: CallOptions): AsyncIterable<EventPage>;
   /** The verifier key. Keep a copy: a check is worth only as much as the key's origin. */
   key(options?: CallOptions): Promise<string>;
   checkpoint(options?: CallOptions): Promise<string>;
@@ -50,6 +53,7 @@ export interface Audit extends Log {
   activity(query?: z.input<typeof ActivityQuery>, options?: CallOptions): Promise<Activity>;
 }
 
+const FOLLOW_PAGE = 1000;
 const FOLLOW_PAUSE_MS = 1000;
 
 export function audit(http: Http): Audit {
@@ -66,16 +70,21 @@ export function log(http: Http, base: Path): Log {
   const events: Log["events"] = (query, options) =>
     listing((paging) => http.get([...base, "events"], { ...query, ...paging }, options));
 
+  async function* followPages(filter?: FollowFilter, options?: CallOptions): AsyncGenerator<EventPage> {
+    const pages = events({ ...filter, follow: true, limit: FOLLOW_PAGE }, options);
+    for (let cursor = filter?.cursor; ; ) {
+      const page = await pages.page(cursor);
+      yield page;
+      cursor = page.next_cursor ?? cursor;
+      if (page.items.length < FOLLOW_PAGE) await sleep(FOLLOW_PAUSE_MS, options?.signal);
+    }
+  }
+
   return {
     events,
+    followPages,
     async *follow(filter, options) {
-      const pages = events({ ...filter, follow: true, limit: 1000 }, options);
-      for (let cursor = filter?.cursor; ; ) {
-        const page = await pages.page(cursor);
-        yield* page.items;
-        cursor = page.next_cursor ?? cursor;
-        if (page.items.length < 1000) await sleep(FOLLOW_PAUSE_MS, options?.signal);
-      }
+      for await (const page of followPages(filter, options)) yield* page.items;
     },
     key: async (options) => (await http.text([...base, "key"], options)).trim(),
     checkpoint: (options) => http.text([...base, "checkpoint"], options),

@@ -1,5 +1,7 @@
 import type { Versions } from "../contract/manifests.ts";
 
+type Named = Map<string, string | undefined>;
+
 export interface VersionDifference {
   /** Such as `model`, or `tools.search`. */
   name: string;
@@ -9,9 +11,11 @@ export interface VersionDifference {
 
 /** The versions in which two runs differ, by name. Null stands for one that a run does not have. */
 export function compareManifests(left: { versions?: Versions }, right: { versions?: Versions }): VersionDifference[] {
-  const [ours, theirs] = [flatten(left.versions), flatten(right.versions)];
+  return compareNamed(flatten(left.versions), flatten(right.versions)).sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+export function compareNamed(ours: Named, theirs: Named): VersionDifference[] {
   return [...new Set([...ours.keys(), ...theirs.keys()])]
-    .sort()
     .map((name) => ({ name, left: ours.get(name) ?? null, right: theirs.get(name) ?? null }))
     .filter((versions) => versions.left !== versions.right);
 }

@@ -28,6 +28,7 @@ export interface Call extends CallOptions {
 export interface Listing<Item, Sheet extends Page<Item> = Page<Item>> extends AsyncIterable<Item> {
   /** One page: the first, or the one that a `next_cursor` leads to. */
   page(cursor?: string): Promise<Sheet>;
+  pages(): AsyncIterable<Sheet>;
   all(): Promise<Item[]>;
 }
 
@@ -74,11 +75,15 @@ export function listing<Item, Sheet extends Page<Item>>(
 ): Listing<Item, Sheet> {
   const page = (cursor?: string): Promise<Sheet> => fetchPage(cursor === undefined ? {} : { cursor });
 
-  async function* items(): AsyncGenerator<Item> {
+  async function* pages(): AsyncGenerator<Sheet> {
     for (let sheet = await page(); ; sheet = await page(sheet.next_cursor)) {
-      yield* sheet.items;
+      yield sheet;
       if (!sheet.next_cursor) return;
     }
+  }
+
+  async function* items(): AsyncGenerator<Item> {
+    for await (const sheet of pages()) yield* sheet.items;
   }
 
   async function all(): Promise<Item[]> {
@@ -87,7 +92,7 @@ export function listing<Item, Sheet extends Page<Item>>(
     return found;
   }
 
-  return { page, all, [Symbol.asyncIterator]: items };
+  return { page, pages, all, [Symbol.asyncIterator]: items };
 }
 
 export function toTarget(path: Path, query: object = {}): string {

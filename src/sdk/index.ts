@@ -1,5 +1,6 @@
-// The audit log's verifiers need node:crypto. All else is in browser.ts, which runs wherever there is `fetch`.
+// These need Node. All else is in browser.ts, which runs wherever there is `fetch`.
 export { type VerifiedBundle, verifyBundle } from "../proofs/bundle.ts";
 export { type Checkpoint, openCheckpoint, verifyExtends } from "../proofs/checkpoint.ts";
 export { type LogEvidence, verifyLog } from "../proofs/log.ts";
 export * from "./browser.ts";
+export { fileBlob } from "./file-blob.ts";

@@ -2,6 +2,7 @@ import type { Reference } from "../contract/artifacts.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { KIB, MIB } from "../contract/limits.ts";
 import { aborted, onAbort, sleep } from "./abort.ts";
+import type { Parcel } from "./content.ts";
 import { asFailure } from "./failures.ts";
 import { createLanes, type Load, type Waiting } from "./lanes.ts";
 import { type Attempts, isTransient, nextDelay } from "./retry.ts";
@@ -35,6 +36,9 @@ export interface Queue {
 const BATCHES_IN_FLIGHT = 4;
 const UPLOADS_IN_FLIGHT = 16;
 
+/** A stream that keeps its upload waiting this long, as a model's tokens do, gives its place to the next. */
+const SLOW_STREAM_MS = 500;
+
 /** After this turn's promise jobs, so that callers who were just answered join the next batch. */
 const soon: (task: () => void) => unknown = globalThis.setImmediate ?? ((task) => setTimeout(task));
 
@@ -63,18 +67,29 @@ export function createQueue(settings: Settings): Queue {
     const { signal } = flight.controller;
     for (const put of load.puts) put.flight = flight;
 
-    pool.free--;
+    const vacate = occupy(pool);
+    ifSlow(load.puts[0]?.parcel, vacate);
     const answer = await new Promise<Outcome[] | StrongroomError>((resolve) => {
       onAbort(signal, () => resolve(aborted(signal)));
       send(load.puts, signal).then(resolve, (cause) => resolve(asFailure(cause, "The put failed.", "send_failed")));
     });
-    pool.free++;
-    schedule();
+    vacate();
 
     const pause = Array.isArray(answer) ? conclude(load, answer) : concludeFailed(load, answer);
     if (pause > 0) await sleep(pause, signal);
     for (const put of load.puts) put.flight = undefined;
     lanes.release(load);
+  }
+
+  /** Takes one of a pool's places. The function that it returns gives it back, once. */
+  function occupy(pool: { free: number }): () => void {
+    let held = 1;
+    pool.free--;
+    return () => {
+      pool.free += held;
+      held = 0;
+      schedule();
+    };
   }
 
   async function send(puts: Put[], signal: AbortSignal): Promise<Outcome[]> {
@@ -127,6 +142,14 @@ export function createQueue(settings: Settings): Queue {
   }
 
   return { add: lanes.add, wake: lanes.wake, putsOf: (run) => lanes.of(run)?.puts ?? [], settle };
+}
+
+function ifSlow(parcel: Parcel | undefined, onSlow: () => void): void {
+  const prepared = parcel && "source" in parcel && parcel.source.prepare?.();
+  if (!prepared) return;
+  const timer = setTimeout(onSlow, SLOW_STREAM_MS);
+  const cancel = (): void => clearTimeout(timer);
+  prepared.then(cancel, cancel);
 }
 
 /** Not so for what concerns the caller or the whole server, such as a bad token, a wrong URL or a rate limit. */

@@ -4,6 +4,7 @@ import { StrongroomError } from "../contract/errors.ts";
 import type { RunTokenRequest, Token } from "../contract/identity.ts";
 import type { Manifest, ManifestRequest, Versions } from "../contract/manifests.ts";
 import { verifyManifest } from "../proofs/manifest.ts";
+import { unlessAborted } from "./abort.ts";
 import type { Content, PutMeta } from "./content.ts";
 import { type Download, type DownloadOptions, openContent, openStream } from "./download.ts";
 import type { CallOptions, Http, Listing } from "./http.ts";
@@ -80,7 +81,7 @@ export class Run {
 
   /** The same checkpoint, to stream. */
   async streamCheckpoint(options?: DownloadOptions): Promise<Download | undefined> {
-    await this.flush();
+    await unlessAborted(this.flush(), options?.signal);
     try {
       const saved = await openContent(this.#http, ["runs", this.id, "checkpoint"], options);
       // The run began before this handle did. The server then dates it by its first artifact.
@@ -125,7 +126,7 @@ export class Run {
   async seal({ final_state, ...ending }: Ending = {}, { signal }: CallOptions = {}): Promise<Manifest> {
     const state =
       final_state === undefined ? undefined : await this.put(final_state, { kind: "final_state" }, { signal });
-    await this.flush();
+    await unlessAborted(this.flush(), signal);
     this.#endedAt ??= new Date().toISOString();
     const [before, after] = [this.#options.versions, ending.versions];
     const failure = ending.failure ?? this.#failure;

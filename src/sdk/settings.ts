@@ -1,5 +1,6 @@
 import { StrongroomError } from "../contract/errors.ts";
 import { MIB } from "../contract/limits.ts";
+import { LONGEST_TIMER_MS } from "./abort.ts";
 import type { Content, PutMeta } from "./content.ts";
 
 export interface StrongroomOptions {
@@ -26,8 +27,6 @@ export interface Settings extends Required<Omit<StrongroomOptions, "url" | "toke
   url: string;
   redact: StrongroomOptions["redact"];
 }
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const IN_BROWSER = globalThis.process?.versions?.node === undefined && "location" in globalThis;
 

@@ -8,6 +8,8 @@ export type Chunks = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 export interface Source {
   size: number | undefined;
   bytesHeld: number;
+  /** Settles once `open` no longer waits for the caller's producer. */
+  prepare?(): Promise<unknown>;
   /** The content from its start. Call it again only while `canReplay`. */
   open(): Promise<Chunks>;
   canReplay(): boolean;
@@ -17,12 +19,22 @@ export interface Source {
 
 export type Stream = AsyncIterable<unknown> | ReadableStream<unknown>;
 
+interface NodeStream {
+  on?(event: string, listener: () => void): void;
+  destroy?(): void;
+}
+
 /** So much of a stream is kept to be sent again. Past it, memory would grow with the stream. */
 const REPLAY_BYTES = 4 * MIB;
 
 export function isStream(value: unknown): value is Stream {
   if (typeof value !== "object" || value === null) return false;
   return Symbol.asyncIterator in value || value instanceof ReadableStream;
+}
+
+/** A Node stream that fails while nothing reads it would crash the process. Its iterator reports the error. */
+export function deferErrors(stream: Stream): void {
+  (stream as NodeStream).on?.("error", () => {});
 }
 
 export function replayable(content: Uint8Array | Blob): Source {
@@ -41,9 +53,7 @@ export function replayable(content: Uint8Array | Blob): Source {
  * is retried like any other put. A long stream is retried until an attempt has asked for more than the head.
  */
 export function oneShot(stream: Stream): Source {
-  const native = stream as { on?(event: string, listener: () => void): void; destroy?(): void };
-  // A Node stream that fails while it waits in the queue would crash the process. Its iterator reports the error.
-  native.on?.("error", () => {});
+  deferErrors(stream);
   const iterator = iterate(stream);
   const chunks = bytesOf(iterator);
   const head: Uint8Array[] = [];
@@ -60,6 +70,8 @@ export function oneShot(stream: Stream): Source {
     return false;
   }
 
+  const prepare = (): Promise<boolean> => (filling ??= fillHead());
+
   async function* headAndRest(): AsyncGenerator<Uint8Array> {
     yield* head;
     spent = true;
@@ -70,14 +82,14 @@ export function oneShot(stream: Stream): Source {
   return {
     size: undefined,
     bytesHeld: 0,
+    prepare,
     async open() {
       if (spent) throw spentStream();
-      filling ??= fillHead();
-      return (await filling) ? head : headAndRest();
+      return (await prepare()) ? head : headAndRest();
     },
     canReplay: () => !spent,
     close() {
-      native.destroy?.();
+      (stream as NodeStream).destroy?.();
       Promise.resolve(iterator.return?.()).catch(() => {});
     },
   };

@@ -7,6 +7,7 @@ import { asFailure } from "./failures.ts";
 import { createQueue, type Outcome, type Put } from "./queue.ts";
 import type { Progress } from "./send.ts";
 import type { Settings } from "./settings.ts";
+import { deferErrors, isStream } from "./source.ts";
 import { activeSpan, idsOf, type Span } from "./tracing.ts";
 import { WatchedPromise } from "./watched-promise.ts";
 
@@ -95,6 +96,7 @@ export function createWriter(settings: Settings): Writer {
     queue.add(entry);
 
     try {
+      if (isStream(content)) deferErrors(content);
       if (signal?.aborted) throw aborted(signal);
       if (queuedBytes >= settings.maxQueuedBytes) throw queueFull(settings);
       const labels = label(meta, options.span === undefined ? activeSpan() : options.span);
@@ -146,7 +148,7 @@ async function redact(hook: NonNullable<Settings["redact"]>, content: Content, m
   let redacted: Content | undefined;
   try {
     const result = hook(content, meta);
-    redacted = result instanceof Promise ? await result : result;
+    redacted = typeof Object(result).then === "function" ? await result : result;
   } catch (cause) {
     throw new StrongroomError("invalid", "The redact hook threw, so nothing was sent. See the cause.", facts, {
       cause,

@@ -1,17 +1,17 @@
 import { execFile } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { spawnServer } from "../support/process.ts";
+import { scratchFolder } from "../support/storage.ts";
 import { useVault } from "../support/vault.ts";
 import { setUp } from "./clients.ts";
 import { never, startProxy } from "./proxy.ts";
 
 const vault = useVault();
 const exec = promisify(execFile);
-const project = mkdtempSync(join(tmpdir(), "strongroom-agent-"));
+const project = scratchFolder();
 const installed = join(project, "node_modules/strongroom-sdk");
 
 function runIn(token: string, program: string, args: string[], url = vault.url) {
@@ -32,8 +32,6 @@ beforeAll(async () => {
   cpSync("package.json", join(project, "node_modules/strongroom/package.json"));
   cpSync("examples", project, { recursive: true });
 }, 60_000);
-
-afterAll(() => rmSync(project, { recursive: true }));
 
 test("the package holds nothing of the server", () => {
   expect(readdirSync(join(installed, "dist")).sort()).toEqual(["contract", "proofs", "sdk", "zod"]);

@@ -1,8 +1,7 @@
-import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
+import { listenOnLoopback } from "../support/loopback.ts";
 
 export interface Answer {
   status: number;
@@ -47,9 +46,8 @@ export async function startProxy(target: string, fault?: Fault): Promise<{ url: 
     seen.push(request);
     respond(outgoing, (await fault?.(request)) ?? (await request.forward()));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, seen };
+  return { url: await listenOnLoopback(server), seen };
 }
 
 function respond(outgoing: ServerResponse, answer: Answer | "reset"): void {

@@ -1,14 +1,16 @@
 import { randomBytes } from "node:crypto";
-import { createReadStream } from "node:fs";
-import { Readable } from "node:stream";
+import { createReadStream, utimesSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { PassThrough, Readable } from "node:stream";
+import { runInNewContext } from "node:vm";
 import { context, trace } from "@opentelemetry/api";
 import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import fc from "fast-check";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { decodeText, encodeText } from "../../src/sdk/bytes.ts";
-import { type Progress, recordReference, Strongroom, type StrongroomError } from "../../src/sdk/index.ts";
-import { useVault } from "../support/vault.ts";
+import { fileBlob, type Progress, recordReference, Strongroom, type StrongroomError } from "../../src/sdk/index.ts";
+import { scratchFolder, useVault } from "../support/vault.ts";
 import { failure, META, setUp } from "./clients.ts";
 import { never, startProxy } from "./proxy.ts";
 
@@ -27,6 +29,22 @@ describe("content", () => {
         expect(same(await reader.get(reference), bytes)).toBe(true);
       }
     }
+  });
+
+  test("a file is sent whole on a retry, is a real Blob to a hook, and is refused once it has changed", async () => {
+    const { connect, writer, reader } = await setUp(vault);
+    const path = join(scratchFolder(), "result.bin");
+    const proxy = await startProxy(vault.url, ({ index }) => (index % 2 === 0 ? "reset" : undefined));
+    for (const bytes of [0, 5 * MIB + 1].map((size) => randomBytes(size))) {
+      writeFileSync(path, bytes);
+      const file = await fileBlob(path, { type: "image/png" });
+      expect([file.type, same(Buffer.from(await file.arrayBuffer()), bytes)]).toEqual(["image/png", true]);
+      expect(same(await reader.get(await connect({ url: proxy.url }).put(file, META)), bytes)).toBe(true);
+    }
+    const stale = await fileBlob(path);
+    utimesSync(path, 0, 0);
+    expect((await failure(writer.put(stale, META))).facts.reason_code).toBe("source_failed");
+    expect((await failure(fileBlob(scratchFolder()))).code).toBe("invalid");
   });
 
   test("30 MiB streams up and down, with progress", async () => {
@@ -159,6 +177,32 @@ describe("the queue", () => {
     expect(idsOf([await behind])).toEqual(await idsIn("run"));
   });
 
+  test("many slow streams do not hold up another run's large put", async () => {
+    const { writer } = await setUp(vault);
+    const streams = Array.from({ length: 16 }, () => new PassThrough());
+    const slow = streams.map((stream, n) => writer.put(stream, { ...META, run_id: `slow-${n}` }));
+    const large = writer.put(Buffer.alloc(MIB), META, { signal: AbortSignal.timeout(15_000) });
+    expect(await large).toMatchObject({ size: MIB });
+    for (const stream of streams) stream.end("tokens");
+    expect((await Promise.all(slow)).map(({ size }) => size)).toEqual(Array(16).fill(6));
+  });
+
+  test("a seal that waits for a stalled put ends with its signal", async () => {
+    const { writer } = await setUp(vault);
+    const [run, stream] = [writer.run("run"), new PassThrough()];
+    const stalled = run.put(stream, { kind: "response" });
+    const ended = setTimeout(() => stream.end(), 5000);
+    for (const call of [
+      run.seal({}, { signal: AbortSignal.timeout(20) }),
+      run.resume({ signal: AbortSignal.abort() }),
+    ].map(failure)) {
+      expect([(await call).code, stream.writableEnded]).toEqual(["aborted", false]);
+    }
+    clearTimeout(ended);
+    stream.end();
+    await stalled;
+  });
+
   test("an abort takes one put out of the queue, and one signal serves many", async () => {
     const { writer, idsIn } = await setUp(vault);
     const controller = new AbortController();
@@ -288,6 +332,20 @@ describe("redaction and traces", () => {
       expect([error.facts.reason_code, error.stack?.includes("SECRET")]).toEqual(["redaction_failed", false]);
     }
     expect(proxy.seen.map(({ body }) => body.includes("SECRET"))).toEqual([false]);
+  });
+
+  test("a hook's promise is awaited, whichever library or realm made it", async () => {
+    const { connect, reader } = await setUp(vault);
+    const writer = connect({ redact: () => runInNewContext('({ then: (resolve) => resolve("[removed]") })') });
+    expect(await reader.getText(await writer.put("SECRET", META))).toBe("[removed]");
+  });
+
+  test("a stream that fails while the hook is at work fails its put, and not the process", async () => {
+    const { connect } = await setUp(vault);
+    const writer = connect({
+      redact: (stream: Readable) => new Promise((resolve) => stream.on("close", () => resolve(stream))),
+    });
+    expect((await failure(writer.put(createReadStream("no-such-file"), META))).facts.reason_code).toBe("source_failed");
   });
 
   test("a put takes the active span's ids, and the span gets the reference and no content", async () => {
