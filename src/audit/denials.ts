@@ -1,16 +1,8 @@
-import { LRUCache } from "lru-cache";
 import type { EventDraft } from "../contract/events.ts";
 import type { Db } from "../db/database.ts";
+import { type Allowance, createAllowance } from "./allowance.ts";
 import { type Actor, type ActorEvent, record, recordAll } from "./record.ts";
 
-interface Budget {
-  burst: number;
-  perSecond: number;
-}
-
-/** One address cannot use up an actor's budget, and many addresses cannot multiply it. */
-const ADDRESS_BUDGET: Budget = { burst: 300, perSecond: 0.2 };
-const ACTOR_BUDGET: Budget = { burst: 1200, perSecond: 1 };
 /** An event counts once more for each so many ids, so that the budgets bound bytes too. */
 const IDS_PER_EVENT = 16;
 
@@ -35,8 +27,9 @@ export interface DenialDeps {
 }
 
 export function createDenials(): Denials {
-  const byAddress = createBuckets(ADDRESS_BUDGET);
-  const byActor = createBuckets(ACTOR_BUDGET);
+  // One address cannot use up an actor's budget, and many addresses cannot multiply it.
+  const byAddress = createAllowance(300, 5000);
+  const byActor = createAllowance(1200, 1000);
   const tallies = new Map<string, Tally>();
 
   function addTally(tally: Tally): void {
@@ -54,7 +47,7 @@ export function createDenials(): Denials {
       const kind = [actor.tenant, actor.id, action, reason_code].join("\n");
       const ids = (artifact_ids?.length ?? 0) + (run_ids?.length ?? 0) + (trace_ids?.length ?? 0);
       const cost = 1 + Math.floor(ids / IDS_PER_EVENT);
-      if (byAddress(`${kind}\n${actor.address}`, cost) && byActor(kind, cost)) return true;
+      if (take(byAddress, `${kind}\n${actor.address}`, cost) && take(byActor, kind, cost)) return true;
       addTally({ actor, action, reason_code, count: 1 });
       return false;
     },
@@ -81,14 +74,8 @@ function toSummary({ actor, action, reason_code, count }: Tally): ActorEvent {
   return { actor, event: { action: "audit.suppressed", outcome: "denied", suppressed: action, reason_code, count } };
 }
 
-/** Token buckets by key. The function takes `cost` tokens from one, if it has them. */
-function createBuckets({ burst, perSecond }: Budget): (key: string, cost: number) => boolean {
-  const buckets = new LRUCache<string, { tokens: number; at: number }>({ max: 20_000 });
-  return (key: string, cost: number): boolean => {
-    const at = performance.now();
-    const last = buckets.get(key) ?? { tokens: burst, at };
-    const tokens = Math.min(burst, last.tokens + ((at - last.at) / 1000) * perSecond);
-    buckets.set(key, { tokens: tokens < cost ? tokens : tokens - cost, at });
-    return tokens >= cost;
-  };
+function take(allowance: Allowance, key: string, cost: number): boolean {
+  if (allowance.waitMs(key, cost) > 0) return false;
+  allowance.spend(key, cost);
+  return true;
 }

@@ -1,5 +1,6 @@
 import { isIPv6 } from "node:net";
 import { LRUCache } from "lru-cache";
+import { createAllowance } from "../audit/allowance.ts";
 
 export interface Attempt {
   tenant: string;
@@ -18,9 +19,9 @@ export interface Throttle {
 const MOST_REMEMBERED = 50_000;
 
 export function createThrottle(): Throttle {
-  const byPair = createBudget(10, 60_000);
-  const byNetwork = createBudget(100, 5000);
-  const byName = createBudget(30, 60_000);
+  const byPair = createAllowance(10, 60_000);
+  const byNetwork = createAllowance(100, 5000);
+  const byName = createAllowance(30, 60_000);
   const lastFailed = new LRUCache<string, number>({ max: MOST_REMEMBERED });
   const familiar = new LRUCache<string, true>({ max: MOST_REMEMBERED });
 
@@ -32,7 +33,7 @@ export function createThrottle(): Throttle {
       if (!familiar.has(pair)) {
         waits.push(byNetwork.waitMs(network));
         // A name guessed at from many places allows each one failure in a while. Its owner, who has not failed, gets in.
-        if (byName.waitMs(name) > 0) waits.push((lastFailed.get(pair) ?? 0) + 5 * 60_000 - Date.now());
+        if (byName.waitMs(name) > 0) waits.push((lastFailed.get(pair) ?? -Infinity) + 5 * 60_000 - performance.now());
       }
       return Math.ceil(Math.max(...waits) / 1000);
     },
@@ -41,7 +42,7 @@ export function createThrottle(): Throttle {
       byPair.spend(pair);
       byNetwork.spend(network);
       byName.spend(name);
-      lastFailed.set(pair, Date.now());
+      lastFailed.set(pair, performance.now());
     },
     succeeded(attempt: Attempt): void {
       const { pair } = keysOf(attempt);
@@ -64,21 +65,4 @@ export function networkOf(address = ""): string {
 
 function keysOf({ tenant, login, network }: Attempt): { pair: string; network: string; name: string } {
   return { pair: `${tenant}\n${network}\n${login}`, network: `${tenant}\n${network}`, name: `${tenant}\n${login}` };
-}
-
-interface Budget {
-  waitMs(key: string): number;
-  spend(key: string): void;
-  reset(key: string): void;
-}
-
-/** A token bucket for each key, kept as the time at which it will be full again. */
-function createBudget(burst: number, refillMs: number): Budget {
-  const fullAt = new LRUCache<string, number>({ max: MOST_REMEMBERED });
-  const debtMs = (key: string): number => Math.max((fullAt.get(key) ?? 0) - Date.now(), 0);
-  return {
-    waitMs: (key: string): number => Math.max(debtMs(key) - (burst - 1) * refillMs, 0),
-    spend: (key: string): void => void fullAt.set(key, Date.now() + Math.min(debtMs(key), burst * refillMs) + refillMs),
-    reset: (key: string): void => void fullAt.delete(key),
-  };
 }

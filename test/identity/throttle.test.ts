@@ -16,7 +16,7 @@ function guess(throttle: Throttle, most: number, nth: (n: number) => Attempt): n
 }
 
 describe("the throttle", () => {
-  beforeEach(() => void vi.useFakeTimers({ toFake: ["Date"] }));
+  beforeEach(() => void vi.useFakeTimers({ toFake: ["performance"] }));
   afterEach(() => void vi.useRealTimers());
 
   test("allows a burst of wrong passwords, then one more after the wait that it names", () => {
