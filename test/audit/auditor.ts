@@ -5,8 +5,6 @@ import { verifyLog } from "../../src/proofs/log.ts";
 
 type Query = Record<string, string | number | boolean | undefined>;
 
-export type Auditor = ReturnType<typeof auditorAt>;
-
 /** The audit routes, as someone with the `auditor` role calls them. */
 export function auditorAt(vault: { url: string }, token: string, base = "/v1/audit") {
   function get(path: string, query: Query = {}): Promise<Response> {

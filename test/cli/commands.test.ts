@@ -1,10 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { never, startProxy } from "../sdk/proxy.ts";
+import { listenOnLoopback } from "../support/loopback.ts";
 import { type Client, ok, useVault } from "../support/vault.ts";
 import { shell } from "./shell.ts";
 
@@ -13,9 +12,8 @@ const HOSTILE = "a\x1b]0;title\x07\x1b[2J\x9b31m\u202e\rb";
 const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]/;
 
 const down = createServer((_request, response) => response.writeHead(503).end());
-await once(down.listen(0, "127.0.0.1"), "listening");
 afterAll(() => down.close().closeAllConnections());
-const url = `http://127.0.0.1:${(down.address() as AddressInfo).port}/`;
+const url = await listenOnLoopback(down);
 const target = { name: "search", type: "webhook", url, secret: "a".repeat(32) };
 const vault = useVault({ background: true, config: { tenants: { stuck: { erase_from: [target] } } } });
 

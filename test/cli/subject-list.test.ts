@@ -38,7 +38,7 @@ test.each<[string, string | Buffer, RegExp, ListOptions?]>([
   ["a heading that comes twice", "email,email\na@example.com,b@example.com\n", /ambiguous/, { column: "email" }],
   ["a column that is not there", "n,email\n1,a@example.com\n", /No column is headed "user"/, { column: "user" }],
   ["an unknown heading", "Kunde\nu-1\nu-2\n", /Line 1: "Kunde" does not look like the others/],
-  ["a subject that looks like a heading", "alice\nuser\nbob\n", /line 1 above it may hold a subject/],
+  ["a subject that looks like a heading", "first\nuser\nlast\n", /line 1 above it may hold a subject/],
   ["a title above a list", "January requests\nu-1\nu-2\n", /Line 1.*a title/],
   ["a footer", "user\nu-1\nu-2\nTotal\n", /Line 4/],
   ["a row without a subject", "n,email\n1,a@example.com\n2,\n", /Line 3 has no subject/],
@@ -58,7 +58,7 @@ test.each<[string, string | Buffer, RegExp, ListOptions?]>([
 
 test("each refusal has its way out", () => {
   expect(read("Kunde\nu-1\n007\n", { column: "Kunde" })).toEqual(["u-1", "007"]);
-  expect(read("alice\nuser\nbob\n", { header: false })).toEqual(["alice", "user", "bob"]);
+  expect(read("first\nuser\nlast\n", { header: false })).toEqual(["first", "user", "last"]);
   expect(read("user\nteam 7\n", { verbatim: true })).toEqual(["team 7"]);
   expect(read(Buffer.from("zoë-1\n", "latin1"), { encoding: "windows-1252" })).toEqual(["zoë-1"]);
   expect(read("n:user\n1:u-1\n", { delimiter: ":" })).toEqual(["u-1"]);

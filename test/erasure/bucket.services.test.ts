@@ -45,9 +45,9 @@ test("Object Lock keeps an erasure open with its cause; once lifted, no older ve
 test("10,000 artifacts: a server killed midway has not completed, and the next finishes by itself", async () => {
   const { vault, o } = await openVault();
   const packs: string[][] = [];
-  while (packs.length < 200) packs.push(await o.pack(...Array(50).fill({ subjects: ["ann"] }), { run_id: "run_2" }));
+  while (packs.length < 200) packs.push(await o.pack(...Array(50).fill({ subjects: ["user-1"] }), { run_id: "run_2" }));
   const reader = await o.tenant.reader({ run_ids: ["run_2"] });
-  const { id, matched } = await o.erase({ subject: "ann" });
+  const { id, matched } = await o.erase({ subject: "user-1" });
   expect(matched).toBe(10_000);
 
   const first = await spawnServer(vault.env);

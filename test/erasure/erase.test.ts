@@ -16,9 +16,9 @@ beforeEach(async () => {
 describe("finding", () => {
   test.each(["run_id", "trace_id", "artifact_id", "subject"])("by %s, unreadable when answered", async (by) => {
     const trace_id = traceId();
-    const [doomed, other] = await o.pack({ trace_id, subjects: ["Ann@Example.com"] }, { run_id: "run_2" });
+    const [doomed, other] = await o.pack({ trace_id, subjects: ["User-1@Example.com"] }, { run_id: "run_2" });
     const reader = await o.tenant.reader({ run_ids: ["run_1", "run_2"] });
-    const value = { run_id: "run_1", trace_id, artifact_id: doomed, subject: " ann@example.COM " }[by];
+    const value = { run_id: "run_1", trace_id, artifact_id: doomed, subject: " user-1@example.COM " }[by];
 
     const answer = await o.officer.post("/v1/erasures", { [by]: value, reason: "Asked for" });
 
@@ -43,17 +43,17 @@ describe("finding", () => {
 
   test("a subject covers the subjectless artifacts of its traces, and nobody else's", async () => {
     const trace_id = traceId();
-    const ids = await o.pack({ trace_id, subjects: ["ann"] }, { trace_id }, { trace_id, subjects: ["bob"] }, {});
-    await o.erase({ subject: "ann" });
+    const ids = await o.pack({ trace_id, subjects: ["user-1"] }, { trace_id }, { trace_id, subjects: ["user-2"] }, {});
+    await o.erase({ subject: "user-1" });
     expect(await o.states(...ids)).toEqual(["erased", "erased", "stored", "stored"]);
   });
 
   test("a link that arrives late erases what is older than the erasure, under a receipt of its own", async () => {
     const trace_id = traceId();
     const older = await o.put({ trace_id });
-    const first = await o.settle(await o.erase({ subject: "ann" }));
+    const first = await o.settle(await o.erase({ subject: "user-1" }));
     const newer = await o.put({ trace_id });
-    const root = await o.put({ trace_id, subjects: ["ann"] });
+    const root = await o.put({ trace_id, subjects: ["user-1"] });
     await vault.work(/^erasure/);
 
     expect(await o.states(older, newer, root)).toEqual(["erased", "stored", "stored"]);
@@ -62,11 +62,11 @@ describe("finding", () => {
   });
 
   test("a dry run counts by kind, run and hold, and changes nothing", async () => {
-    const subjects = ["ann"];
+    const subjects = ["user-1"];
     const ids = await o.pack({ subjects }, { subjects, kind: "response" }, { subjects, run_id: "run_2" });
     const hold_id = await o.hold({ run_id: "run_2" });
 
-    const answer = await o.officer.post("/v1/erasures", { subject: "ann", reason: "Checking", dry_run: true });
+    const answer = await o.officer.post("/v1/erasures", { subject: "user-1", reason: "Checking", dry_run: true });
 
     expect(answer.status).toBe(200);
     expect(answer.body).toMatchObject({
@@ -94,8 +94,8 @@ describe("finding", () => {
   });
 
   test("a batch has a result for each subject, and a bad one fails alone", async () => {
-    const ids = await o.pack({ subjects: ["ann@example.com"] }, { subjects: ["한국"] }, { subjects: ["cy"] });
-    const subjects = ["ann@example.com", "nul\0", "한국", "nobody", "ANN@example.com"];
+    const ids = await o.pack({ subjects: ["user-1@example.com"] }, { subjects: ["한국"] }, { subjects: ["user-3"] });
+    const subjects = ["user-1@example.com", "nul\0", "한국", "nobody", "USER-1@example.com"];
     const batch = (more = {}) => o.officer.post("/v1/erasures/batch", { subjects, reason: "Asked for", ...more });
     const expected = [
       { matched: 1 },
@@ -130,13 +130,13 @@ describe("fences", () => {
   });
 
   test("a subject may return in a new run, but not where it was", async () => {
-    const [trace_id, subjects] = [traceId(), ["ann"]];
+    const [trace_id, subjects] = [traceId(), ["user-1"]];
     await o.put({ trace_id, subjects });
-    await o.erase({ subject: "ann" });
+    await o.erase({ subject: "user-1" });
 
     expect(await statusOf({ subjects })).toBe(410);
     expect(await statusOf({ run_id: "run_2", trace_id })).toBe(410);
-    expect(await statusOf({ trace_id, subjects: ["bob"] })).toBe(201);
+    expect(await statusOf({ trace_id, subjects: ["user-2"] })).toBe(201);
     const back = await o.put({ run_id: "run_2", trace_id: traceId(), subjects });
     await vault.work(/^erasure/);
     expect(await o.states(back)).toEqual(["stored"]);
@@ -145,12 +145,12 @@ describe("fences", () => {
   test("a large upload that is under way is refused", async () => {
     const { readable, writable } = new TransformStream();
     const body = writable.getWriter();
-    const upload = o.writer.upload(readable, { subjects: ["ann"] });
+    const upload = o.writer.upload(readable, { subjects: ["user-1"] });
     await body.write(randomBytes(5 << 20));
     const writing = vault.parts.db.selectFrom("objects").select("id").where("state", "=", "writing");
     await expect.poll(() => writing.executeTakeFirst(), { timeout: 20_000 }).toBeDefined();
 
-    await o.erase({ subject: "ann" });
+    await o.erase({ subject: "user-1" });
     await body.close();
 
     expect((await upload).status).toBe(410);
@@ -179,7 +179,7 @@ describe("who may", () => {
     const auditor = await o.tenant.person("auditor");
     for (const caller of [o.writer, o.tenant.admin, auditor]) {
       expect((await caller.post("/v1/erasures", { run_id: "run_1", reason: "Mine" })).status).toBe(403);
-      expect((await caller.post("/v1/erasures/batch", { subjects: ["ann"], reason: "Mine" })).status).toBe(403);
+      expect((await caller.post("/v1/erasures/batch", { subjects: ["user-1"], reason: "Mine" })).status).toBe(403);
       expect((await caller.post("/v1/holds", { run_id: "run_1", reason: "Mine" })).status).toBe(403);
     }
     const { id } = await o.erase({ run_id: "run_2" });
@@ -192,13 +192,13 @@ describe("who may", () => {
 
   test("tenants never meet", async () => {
     const them = await openOffice(vault);
-    const artifact_id = await them.put({ subjects: ["ann"] });
+    const artifact_id = await them.put({ subjects: ["user-1"] });
     const [hold, erasure] = [await them.hold({ run_id: "x" }), await them.erase({ run_id: "y" })];
 
-    for (const scope of [{ artifact_id }, { run_id: "run_1" }, { subject: "ann" }]) {
+    for (const scope of [{ artifact_id }, { run_id: "run_1" }, { subject: "user-1" }]) {
       expect(await o.erase(scope)).toMatchObject({ matched: 0, already_gone: 0 });
     }
-    expect(await them.states(artifact_id, await them.put({ subjects: ["ann"] }))).toEqual(["stored", "stored"]);
+    expect(await them.states(artifact_id, await them.put({ subjects: ["user-1"] }))).toEqual(["stored", "stored"]);
     expect((await o.officer.get(`/v1/erasures/${erasure.id}`)).status).toBe(404);
     expect((await o.officer.post(`/v1/holds/${hold}/release`, { reason: "Mine" })).status).toBe(404);
     expect((await o.officer.post("/v1/holds", { artifact_id, reason: "Mine" })).status).toBe(404);
@@ -215,8 +215,10 @@ describe("who may", () => {
 describe("the receipt", () => {
   test("verifies offline, is covered by the log, and names the subject only by hash", async () => {
     const acme = await openOffice(vault, "acme");
-    await acme.pack({ subjects: ["ann@example.com"] }, { subjects: ["ann@example.com"] }, {});
-    const { id, receipt } = await acme.settle(await acme.erase({ subject: "ann@example.com", reason: "Ann asked" }));
+    await acme.pack({ subjects: ["user-1@example.com"] }, { subjects: ["user-1@example.com"] }, {});
+    const { id, receipt } = await acme.settle(
+      await acme.erase({ subject: "user-1@example.com", reason: "User-1 asked" }),
+    );
     const jwks = ok(await vault.anonymous.get("/v1/tenants/acme/jwks"));
 
     const claims = Receipt.parse(await verifyReceipt(`${receipt}\n`, jwks));
@@ -232,7 +234,7 @@ describe("the receipt", () => {
     expect(log).toMatch(new RegExp(`"artifact.erase".*${id}`));
     const rows = await vault.parts.db.selectFrom("erasures").selectAll().where("id", "=", id).execute();
     const everything = [log, JSON.stringify(claims), ...Object.values(rows[0]!), ...vault.logs].join();
-    expect(everything).not.toMatch(/ann@example|Ann asked/);
+    expect(everything).not.toMatch(/user-1@example|User-1 asked/);
   });
 
   test("a changed receipt, another tenant's keys and other signed text are refused", async () => {

@@ -20,10 +20,13 @@ describe("holds", () => {
     "by %s delay only their part of an erasure",
     async (by) => {
       const trace_id = traceId();
-      const [kept, free] = await o.pack({ run_id: "kept", trace_id, subjects: ["ann", "bob"] }, { subjects: ["ann"] });
-      const hold_id = await o.hold({ [by]: { run_id: "kept", trace_id, artifact_id: kept, subject: "bob" }[by] });
+      const [kept, free] = await o.pack(
+        { run_id: "kept", trace_id, subjects: ["user-1", "user-2"] },
+        { subjects: ["user-1"] },
+      );
+      const hold_id = await o.hold({ [by]: { run_id: "kept", trace_id, artifact_id: kept, subject: "user-2" }[by] });
 
-      const erasure = await o.settle(await o.erase({ subject: "ann" }));
+      const erasure = await o.settle(await o.erase({ subject: "user-1" }));
       expect(erasure).toMatchObject({ state: "held", matched: 2, held: 1, hold_ids: [hold_id] });
       expect(erasure.receipt).toBeUndefined();
       expect(await o.states(kept!, free!)).toEqual(["stored", "erased"]);
@@ -57,9 +60,9 @@ describe("holds", () => {
 
   test("a subject's hold covers its traces, from erasure and from expiry, and grants no access", async () => {
     const trace_id = traceId();
-    await o.hold({ subject: "ann" });
+    await o.hold({ subject: "user-1" });
     const covered = await o.put({ trace_id, ttl_seconds: 60 });
-    await o.put({ trace_id, subjects: ["ann"] });
+    await o.put({ trace_id, subjects: ["user-1"] });
     await vault.advance(61);
     await work();
 
@@ -69,10 +72,10 @@ describe("holds", () => {
   });
 
   test("a subject's hold keeps what a late link would erase, even if the upload with the link is refused", async () => {
-    const [trace_id, subjects] = [traceId(), ["ann"]];
+    const [trace_id, subjects] = [traceId(), ["user-1"]];
     const [, covered] = await o.pack({ subjects }, { trace_id });
-    await o.erase({ subject: "ann" });
-    const [hold, other] = [await o.hold({ subject: "ann" }), await o.hold({ trace_id })];
+    await o.erase({ subject: "user-1" });
+    const [hold, other] = [await o.hold({ subject: "user-1" }), await o.hold({ trace_id })];
     expect((await o.writer.upload("root span", { trace_id, subjects })).status).toBe(410);
     await work();
     await o.release(other);
@@ -82,7 +85,7 @@ describe("holds", () => {
   });
 
   test("are listed, and released once", async () => {
-    const [released, active] = [await o.hold({ run_id: "a" }), await o.hold({ subject: "ann" })];
+    const [released, active] = [await o.hold({ run_id: "a" }), await o.hold({ subject: "user-1" })];
     expect(await o.release(released)).toMatchObject({
       reason: "In dispute",
       release_reason: "Settled",

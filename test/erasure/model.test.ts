@@ -12,7 +12,7 @@ const TICK = 600;
 
 const run = fc.constantFrom(...RUNS);
 const trace = fc.constantFrom("t0", "t1", "t2", "t3");
-const subject = fc.constantFrom("ann", "bob", "cy");
+const subject = fc.constantFrom("user-1", "user-2", "user-3");
 const maybe = <T>(value: fc.Arbitrary<T>) => fc.option(value, { nil: undefined, freq: 2 });
 const scope = fc.oneof(
   { arbitrary: fc.record({ subject }), weight: 3 },
@@ -56,7 +56,7 @@ test("survivors always read back whole, and erased artifacts never do", { timeou
     const pick = (index?: number) => (index === undefined ? index : model.items[index % model.items.length]?.id);
     const scopeOf = (given: Scope & { artifact?: number }): Scope => {
       const artifact_id = pick(given.artifact);
-      return "artifact" in given ? (artifact_id ? { artifact_id } : { subject: "ann" }) : given;
+      return "artifact" in given ? (artifact_id ? { artifact_id } : { subject: "user-1" }) : given;
     };
     async function checkReads() {
       const answers = await Promise.all(model.items.map(({ id }) => reader.read(id)));

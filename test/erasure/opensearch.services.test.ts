@@ -41,16 +41,16 @@ test("documents of wholly erased traces and runs are verified gone, unrefreshed 
   const o = await openOffice(vault, "acme");
   const [own, shared] = [traceId(), traceId()];
   await o.pack(
-    { run_id: "own", trace_id: own, subjects: ["ann"] },
-    { trace_id: shared, subjects: ["ann"] },
-    { trace_id: shared, subjects: ["bob"] },
+    { run_id: "own", trace_id: own, subjects: ["user-1"] },
+    { trace_id: shared, subjects: ["user-1"] },
+    { trace_id: shared, subjects: ["user-2"] },
   );
   await Promise.all(["spans-1", "spans-2"].map(createIndex));
   await call("POST", "spans-1/_doc", { traceId: own });
   await call("POST", "spans-2/_doc", { traceId: traceId(), attributes: { run: "own" } });
   await call("POST", "spans-2/_doc", { traceId: shared, attributes: { run: "run_1" } });
 
-  const erasure = await o.settle(await o.erase({ subject: "ann" }));
+  const erasure = await o.settle(await o.erase({ subject: "user-1" }));
 
   expect(erasure).toMatchObject({ state: "completed", targets: [{ state: "verified" }] });
   await call("POST", "spans-*/_refresh");

@@ -27,9 +27,9 @@ async function snapshot(db: Db) {
 
 test("the log and an older database are enough to do it all again, even if the log is cut short", async () => {
   const o = await openOffice(vault, "acme");
-  const [trace_id, subjects] = [traceId(), ["ann"]];
-  const [ann] = await o.pack({ subjects, trace_id }, { trace_id }, { run_id: "kept", subjects }, { run_id: "b" });
-  await o.pack({ run_id: "child", derived_from: [ann] }, { run_id: "brief", ttl_seconds: 60 }, { run_id: "still" });
+  const [trace_id, subjects] = [traceId(), ["user-1"]];
+  const [parent] = await o.pack({ subjects, trace_id }, { trace_id }, { run_id: "kept", subjects }, { run_id: "b" });
+  await o.pack({ run_id: "child", derived_from: [parent] }, { run_id: "brief", ttl_seconds: 60 }, { run_id: "still" });
   const earlyHold = await o.hold({ run_id: "kept" });
   const auditor = await o.tenant.person("auditor");
   await vault.stop();
@@ -42,7 +42,7 @@ test("the log and an older database are enough to do it all again, even if the l
   await o.officer.post("/v1/erasures", { run_id: "b", reason: "Only looking", dry_run: true });
   await auditor.post("/v1/erasures", { run_id: "b", reason: "Not allowed" });
   await vault.advance(60);
-  await o.settle(await o.erase({ subject: "ann" }));
+  await o.settle(await o.erase({ subject: "user-1" }));
   await o.release(earlyHold);
   await vault.work(/^erasure/);
   const log: AuditEvent[] = ok(await auditor.get("/v1/audit/events?limit=1000")).items;

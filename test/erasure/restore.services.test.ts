@@ -22,18 +22,18 @@ let hold: string;
 // No target is told before the database is lost, and the recovery is run without the configuration file.
 beforeAll(async () => {
   for (const name of NAMES) offices[name] = await openOffice(vault, name);
-  await offices.crm.put({ subjects: ["ann"] });
-  await offices.shared.pack({ subjects: ["ann"], trace_id: sharedTrace }, { subjects: ["ann"], run_id: "own" });
+  await offices.crm.put({ subjects: ["user-1"] });
+  await offices.shared.pack({ subjects: ["user-1"], trace_id: sharedTrace }, { subjects: ["user-1"], run_id: "own" });
   await offices.phoenix.put({ trace_id: knownTrace });
   kept = await offices.held.put({ trace_id: heldTrace });
   const rewind = await snapshot(vault);
 
-  erasures.crm = await offices.crm.erase({ subject: "ann" });
-  await offices.shared.put({ subjects: ["bob"], trace_id: sharedTrace });
+  erasures.crm = await offices.crm.erase({ subject: "user-1" });
+  await offices.shared.put({ subjects: ["user-2"], trace_id: sharedTrace });
   await offices.phoenix.put({ trace_id: lostTrace });
   erasures.phoenix = await offices.phoenix.erase({ run_id: "run_1" });
-  await offices.held.put({ trace_id: heldTrace, subjects: ["ann"] });
-  hold = await offices.held.hold({ subject: "ann" });
+  await offices.held.put({ trace_id: heldTrace, subjects: ["user-1"] });
+  hold = await offices.held.hold({ subject: "user-1" });
   erasures.held = await offices.held.erase({ artifact_id: kept });
   await vault.work(/^audit/);
 
@@ -52,14 +52,14 @@ test("a webhook that has yet to hear of the subject holds up the receipt until t
   });
   expect(crm.told).toMatchObject([{ run_ids: ["run_1"] }]);
 
-  await o.erase({ subject: "ann" });
+  await o.erase({ subject: "user-1" });
 
   expect((await o.settle(erasures.crm)).state).toBe("completed");
-  expect(crm.told).toContainEqual(expect.objectContaining({ erasure_id: erasures.crm.id, subject: "ann" }));
+  expect(crm.told).toContainEqual(expect.objectContaining({ erasure_id: erasures.crm.id, subject: "user-1" }));
 });
 
 test("a run that also had someone else's lost upload is not named as erased, nor are its traces", async () => {
-  await offices.shared.settle(await offices.shared.erase({ subject: "ann" }));
+  await offices.shared.settle(await offices.shared.erase({ subject: "user-1" }));
   expect(shared.told).toMatchObject([{ run_ids: ["own"], trace_ids: [] }]);
 });
 

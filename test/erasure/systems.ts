@@ -1,10 +1,9 @@
 // Stand-ins for connected systems. Langfuse's and Phoenix's follow their published API specifications.
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders } from "node:http";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
+import { listenOnLoopback } from "../support/loopback.ts";
 
 interface Call {
   method: string;
@@ -26,8 +25,7 @@ export async function listen(handle: (call: Call) => Reply) {
     response.writeHead(status, { connection: "close", ...extra });
     response.end(typeof body === "object" ? JSON.stringify(body) : body);
   });
-  await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, calls, script };
+  return { url: await listenOnLoopback(server.unref()), calls, script };
 }
 
 export async function startReceiver(name = "crm", options = {}) {

@@ -47,16 +47,16 @@ describe("a webhook", () => {
     const o = await openOffice(vault, "told");
     const [own, shared] = [traceId(), traceId()];
     const ids = await o.pack(
-      { run_id: "own", trace_id: own, subjects: ["ann"] },
-      { run_id: "shared", trace_id: shared, subjects: ["ann"] },
+      { run_id: "own", trace_id: own, subjects: ["user-1"] },
+      { run_id: "shared", trace_id: shared, subjects: ["user-1"] },
     );
-    await o.put({ run_id: "shared", trace_id: shared, subjects: ["bob"], ttl_seconds: 1 });
+    await o.put({ run_id: "shared", trace_id: shared, subjects: ["user-2"], ttl_seconds: 1 });
     await vault.advance(2);
 
-    const { id, receipt } = await o.settle(await o.erase({ subject: "ann" }));
+    const { id, receipt } = await o.settle(await o.erase({ subject: "user-1" }));
 
     expect(hooks.told.told).toEqual([
-      { erasure_id: id, artifact_ids: ids.toSorted(), run_ids: ["own"], trace_ids: [own], subject: "ann" },
+      { erasure_id: id, artifact_ids: ids.toSorted(), run_ids: ["own"], trace_ids: [own], subject: "user-1" },
     ]);
     expect(claimsOf(receipt).targets).toMatchObject([{ name: "crm", type: "webhook", state: "acknowledged" }]);
     const row = vault.parts.db.selectFrom("erasures").select("sealed_subject").where("id", "=", id);
@@ -68,28 +68,28 @@ describe("a webhook", () => {
 
   test("hears of the subject only once nothing is held", async () => {
     const o = await openOffice(vault, "held");
-    await o.pack({ subjects: ["ann"] }, { run_id: "kept", subjects: ["ann"] });
+    await o.pack({ subjects: ["user-1"] }, { run_id: "kept", subjects: ["user-1"] });
     const hold = await o.hold({ run_id: "kept" });
-    const erasure = await o.settle(await o.erase({ subject: "ann" }));
+    const erasure = await o.settle(await o.erase({ subject: "user-1" }));
     await o.release(hold);
     await o.settle(erasure);
 
     expect(hooks.held.told.map(({ run_ids, subject }) => [run_ids, subject])).toEqual([
       [["run_1"], undefined],
-      [["kept", "run_1"], "ann"],
+      [["kept", "run_1"], "user-1"],
     ]);
     expect(new Set(hooks.held.calls.map(({ headers }) => headers["webhook-id"])).size).toBe(2);
 
     // The vault has nothing of this subject, but the target may.
-    await o.hold({ subject: "bob" });
-    expect((await o.settle(await o.erase({ subject: "bob" }))).state).toBe("held");
+    await o.hold({ subject: "user-2" });
+    expect((await o.settle(await o.erase({ subject: "user-2" }))).state).toBe("held");
     expect(hooks.held.told).toHaveLength(2);
   });
 
   test("waits for a hold that was placed before it could be told", async () => {
     const o = await openOffice(vault, "recalled");
-    const erasure = await o.erase({ subject: "ann" });
-    const hold = await o.hold({ subject: "ann" });
+    const erasure = await o.erase({ subject: "user-1" });
+    const hold = await o.hold({ subject: "user-1" });
     expect((await o.settle(erasure)).targets).toMatchObject([{ error: expect.stringMatching(/legal hold/) }]);
     expect(hooks.recalled.told).toEqual([]);
 
@@ -97,16 +97,16 @@ describe("a webhook", () => {
     await vault.advance(600);
 
     expect((await o.settle(erasure)).state).toBe("completed");
-    expect(hooks.recalled.told).toMatchObject([{ subject: "ann" }]);
+    expect(hooks.recalled.told).toMatchObject([{ subject: "user-1" }]);
   });
 
   test("hears of nothing that a hold covers, even if it has expired here, but of the rest at once", async () => {
     const o = await openOffice(vault, "covered");
-    const [trace_id, subjects] = [traceId(), ["ann"]];
+    const [trace_id, subjects] = [traceId(), ["user-1"]];
     const [, free] = await o.pack({ run_id: "kept", trace_id, subjects, ttl_seconds: 1 }, { subjects });
     await vault.advance(2);
     const hold = await o.hold({ run_id: "kept" });
-    const erasure = await o.settle(await o.erase({ subject: "ann" }));
+    const erasure = await o.settle(await o.erase({ subject: "user-1" }));
     expect(hooks.covered.told).toEqual([
       { erasure_id: erasure.id, artifact_ids: [free], run_ids: ["run_1"], trace_ids: [] },
     ]);
@@ -115,14 +115,18 @@ describe("a webhook", () => {
     await vault.advance(600);
 
     expect((await o.settle(erasure)).state).toBe("completed");
-    expect(hooks.covered.told[1]).toMatchObject({ run_ids: ["kept", "run_1"], trace_ids: [trace_id], subject: "ann" });
+    expect(hooks.covered.told[1]).toMatchObject({
+      run_ids: ["kept", "run_1"],
+      trace_ids: [trace_id],
+      subject: "user-1",
+    });
   });
 
   test("hears of no trace of a subject that was put on hold meanwhile", async () => {
     const o = await openOffice(vault, "spared");
-    await o.put({ trace_id: traceId(), subjects: ["ann"] });
+    await o.put({ trace_id: traceId(), subjects: ["user-1"] });
     const erasure = await o.erase({ run_id: "run_1" });
-    await o.hold({ subject: "ann" });
+    await o.hold({ subject: "user-1" });
     expect((await o.settle(erasure)).state).toBe("in_progress");
     expect(hooks.spared.told).toEqual([]);
   });

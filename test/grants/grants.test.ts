@@ -1,8 +1,7 @@
-import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { afterAll, describe, expect, test } from "vitest";
+import { listenOnLoopback } from "../support/loopback.ts";
 import { ok, useVault } from "../support/vault.ts";
 import { modelSuite } from "./model-suite.ts";
 import { oversightSuite } from "./oversight-suite.ts";
@@ -19,8 +18,7 @@ afterAll(() => void receiver.close().closeAllConnections());
 
 const vault = useVault({
   async config() {
-    await once(receiver.listen(0, "127.0.0.1"), "listening");
-    const url = `http://127.0.0.1:${(receiver.address() as AddressInfo).port}`;
+    const url = await listenOnLoopback(receiver);
     return { tenants: { notified: { notify: [{ type: "webhook", url, secret: "a secret of sufficient length" }] } } };
   },
 });

@@ -1,16 +1,14 @@
 import { generateKeyPairSync } from "node:crypto";
-import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import Provider from "oidc-provider";
+import { listenOnLoopback } from "../support/loopback.ts";
 
 export const CLIENT = { client_id: "strongroom", client_secret: "a secret with spaces & signs" };
 
 /** A real OpenID provider on loopback. Whoever `signedIn` names is signed in without a form, and consents. */
 export async function startProvider(redirectUris: string[]) {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const issuer = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const server = createServer();
+  const issuer = await listenOnLoopback(server);
   const state = { signedIn: { sub: "" } as { sub: string; [claim: string]: unknown } | undefined };
   const provider = new Provider(issuer, {
     clients: [{ ...CLIENT, redirect_uris: redirectUris }],

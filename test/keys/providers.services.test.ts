@@ -5,18 +5,18 @@ import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { randomKey } from "../../src/crypto/random.ts";
 import { rootKeysFrom } from "../../src/server/root-keys.ts";
 import { readSettings } from "../../src/server/settings.ts";
-import { freePorts, startMoto, startVault } from "../support/programs.ts";
+import { freePorts, startMoto, startTransit } from "../support/programs.ts";
 import { ok, scratchFolder, unique, useVault } from "../support/vault.ts";
 import { conformsAsRootKey } from "./root-key-suite.ts";
 
 type Env = Record<string, string | undefined>;
 
-let transit: Awaited<ReturnType<typeof startVault>>;
+let transit: Awaited<ReturnType<typeof startTransit>>;
 let moto: Awaited<ReturnType<typeof startMoto>>;
 
 beforeAll(async () => {
   vi.stubEnv("AWS_EC2_METADATA_DISABLED", "true");
-  [transit, moto] = await Promise.all([startVault(), startMoto()]);
+  [transit, moto] = await Promise.all([startTransit(), startMoto()]);
 });
 afterAll(async () => {
   vi.unstubAllEnvs();

@@ -1,6 +1,4 @@
-import { once } from "node:events";
 import { createServer, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
 import { afterAll, expect, test } from "vitest";
@@ -9,6 +7,7 @@ import { NotifyConfig, WebhookSecret } from "../../src/notify/config.ts";
 import { notify } from "../../src/notify/notify.ts";
 import { sendWebhook } from "../../src/notify/webhook.ts";
 import { weakSecrets } from "../../src/server/connections.ts";
+import { listenOnLoopback } from "../support/loopback.ts";
 import { ok, useVault } from "../support/vault.ts";
 
 const BASE64 = Buffer.from("a key of more than sixteen bytes?>").toString("base64");
@@ -20,11 +19,11 @@ const receiver = createServer(async (request, response) => {
   const path = request.url!.slice(1);
   calls.push({ path, headers: request.headers as Record<string, string>, body: await text(request) });
   (answers[path] ?? (() => response.end()))(response);
-}).listen(0, "127.0.0.1");
-await once(receiver, "listening");
+});
+const origin = await listenOnLoopback(receiver);
 afterAll(() => void receiver.close().closeAllConnections());
 
-const urlOf = (path: string) => `http://127.0.0.1:${(receiver.address() as AddressInfo).port}/${path}`;
+const urlOf = (path: string) => `${origin}/${path}`;
 const hook = (path: string, events?: string[]) => ({ type: "webhook", url: urlOf(path), secret, events });
 const callsTo = (path: string) => calls.filter((call) => call.path === path);
 const destinations = {

@@ -1,11 +1,10 @@
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
 import { parse } from "yaml";
 import { storeFailure } from "../../src/objects/store.ts";
+import { listenOnLoopback } from "../support/loopback.ts";
 import { ok, useVault } from "../support/vault.ts";
 
 const METRICS_TOKEN = "m".repeat(32);
@@ -18,10 +17,9 @@ afterAll(() => void collector.close().closeAllConnections());
 
 const vault = useVault({
   async env() {
-    await once(collector.listen(0, "127.0.0.1"), "listening");
     return {
       STRONGROOM_METRICS_TOKEN: METRICS_TOKEN,
-      STRONGROOM_TRACES_URL: `http://127.0.0.1:${(collector.address() as AddressInfo).port}/v1/traces`,
+      STRONGROOM_TRACES_URL: `${await listenOnLoopback(collector)}/v1/traces`,
       STRONGROOM_TRACES_HEADERS: "authorization=Basic YTpi==",
     };
   },

@@ -1,12 +1,11 @@
 import { hash, randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { readdirSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openFolderStore } from "../../src/objects/folder.ts";
 import { openS3Store } from "../../src/objects/s3.ts";
+import { listenOnLoopback } from "../support/loopback.ts";
 import { scratchFolder } from "../support/storage.ts";
 import { keysIn, storeSuite } from "./store-suite.ts";
 
@@ -53,9 +52,8 @@ describe("an S3 store that misbehaves", () => {
     const server = createServer((request, response) => {
       if (request.url!.includes("list-type")) response.end("<ListBucketResult><Name>b</Name></ListBucketResult>");
       else handle(request, response);
-    }).listen(0, "127.0.0.1");
-    await once(server, "listening");
-    const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/bucket`;
+    });
+    const url = `${await listenOnLoopback(server)}/bucket`;
     const store = await openS3Store({ url, accessKey: "access", secretKey: "secret" });
     onTestFinished(async () => {
       await store.close();

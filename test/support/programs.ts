@@ -57,8 +57,8 @@ export async function startPostgres(settings: string[] = []): Promise<Server> {
   return Object.assign(daemon, { url: `postgres://postgres:${password}@127.0.0.1:${port}/postgres` });
 }
 
-/** In dev mode, so it forgets everything when restarted. Transit is enabled at `transit/`. */
-export async function startVault(): Promise<Server & { token: string }> {
+/** HashiCorp Vault in dev mode, so it forgets everything when restarted. Transit is enabled at `transit/`. */
+export async function startTransit(): Promise<Server & { token: string }> {
   const command = await findProgram("extra", "vault");
   const [port, cluster] = await freePorts(2);
   const url = `http://127.0.0.1:${port}`;

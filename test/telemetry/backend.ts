@@ -1,11 +1,10 @@
-import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders } from "node:http";
-import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { gunzipSync } from "node:zlib";
 import { afterAll, beforeEach } from "vitest";
 import { decodeEntries } from "../../src/telemetry/entries.ts";
 import type { Entry } from "../../src/telemetry/otlp.ts";
+import { listenOnLoopback } from "../support/loopback.ts";
 
 export interface Backend {
   url: string;
@@ -32,8 +31,7 @@ export async function useBackend(): Promise<Backend> {
     return response.writeHead(status).end(text);
   });
   const empty = (): Omit<Backend, "url"> => ({ requests: [], entries: [], answer: () => [200] });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const backend = { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, ...empty() };
+  const backend = { url: await listenOnLoopback(server), ...empty() };
   beforeEach(() => void Object.assign(backend, empty()));
   afterAll(() => void server.close());
   return backend;

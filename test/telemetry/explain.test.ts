@@ -1,18 +1,17 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it } from "vitest";
 import { explainOtlp } from "../../src/server/otlp-explain.ts";
 import { encodeEntries } from "../../src/telemetry/entries.ts";
+import { scratchFolder } from "../support/storage.ts";
 import { JSON_TRACES, SAMPLE_CONTENT, SAMPLES, sample, span } from "./requests.ts";
 
 import { packaged } from "./split.ts";
 
 describe("otlp explain", () => {
   function policyDir(text?: string): string {
-    const dir = mkdtempSync(join(tmpdir(), "telemetry-policy-"));
-    onTestFinished(() => rmSync(dir, { recursive: true }));
+    const dir = scratchFolder();
     if (text) writeFileSync(join(dir, "telemetry.yaml"), text);
     return dir;
   }

@@ -150,7 +150,7 @@ describe("what is forwarded", () => {
   });
 
   it.each([
-    ["alice", "alice_7", false],
+    ["buyer", "buyer_7", false],
     ["Customer-77", "customer-77:1", false],
     [48151623, 48151623, false],
     ["ali", "quality-7", true],
