@@ -53,7 +53,11 @@ try {
   writeFileSync(join(stage, "package.json"), `${JSON.stringify(manifest, null, 2)}\n`);
   writeFileSync(join(stage, "tsconfig.json"), JSON.stringify(tsconfig));
   cpSync(join(root, "LICENSE"), join(stage, "LICENSE"));
-  const manual = readFileSync(join(root, "docs/sdk.md"), "utf8");
+  // The manual's other pages do not come along, so links to them become their paths.
+  const manual = readFileSync(join(root, "docs/sdk.md"), "utf8").replace(
+    /\[([^\]]+)\]\((\w+\.md)[^)]*\)/g,
+    "$1 (docs/$2)",
+  );
   writeFileSync(join(stage, "README.md"), manual.replaceAll('from "strongroom/sdk"', 'from "strongroom-sdk"'));
   execFileSync(join(root, "node_modules/.bin/tsc"), ["--project", stage], { stdio: ["ignore", 2, 2] });
   dropZod(join(stage, "dist"));
