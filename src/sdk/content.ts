@@ -1,7 +1,7 @@
 import type { ArtifactMeta } from "../contract/artifacts.ts";
+import { asBytes, encodeText, toBase64, toUtf8 } from "../contract/bytes.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { KIB } from "../contract/limits.ts";
-import { asBytes, encodeText, toBase64, toUtf8 } from "./bytes.ts";
 import { isStream, oneShot, replayable, type Source } from "./source.ts";
 
 /** Text, bytes, a Blob, a stream of bytes or text, or any other value that JSON can hold. */

@@ -1,5 +1,5 @@
+import { concat, toBase64 } from "../contract/bytes.ts";
 import { StrongroomError } from "../contract/errors.ts";
-import { concat, toBase64 } from "./bytes.ts";
 import { unexpectedAnswer } from "./failures.ts";
 
 export interface DigestCheck {

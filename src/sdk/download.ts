@@ -1,5 +1,5 @@
+import { concat, decodeText } from "../contract/bytes.ts";
 import { StrongroomError } from "../contract/errors.ts";
-import { concat, decodeText } from "./bytes.ts";
 import { checkDigest } from "./digest.ts";
 import type { Incoming } from "./exchange.ts";
 import { unexpectedAnswer } from "./failures.ts";

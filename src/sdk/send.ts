@@ -1,7 +1,7 @@
 import type { BatchResults, Reference } from "../contract/artifacts.ts";
+import { concat, toUtf8 } from "../contract/bytes.ts";
 import type { StrongroomError } from "../contract/errors.ts";
 import { KIB } from "../contract/limits.ts";
-import { concat, toUtf8 } from "./bytes.ts";
 import type { Upload } from "./content.ts";
 import { exchange, jsonOf } from "./exchange.ts";
 import { fromProblem, unexpectedAnswer } from "./failures.ts";

@@ -1,6 +1,6 @@
+import { asBytes, encodeText } from "../contract/bytes.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { MIB } from "../contract/limits.ts";
-import { asBytes, encodeText } from "./bytes.ts";
 
 export type Chunks = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 

@@ -8,7 +8,7 @@ import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-ho
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import fc from "fast-check";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
-import { decodeText, encodeText } from "../../src/sdk/bytes.ts";
+import { decodeText, encodeText } from "../../src/contract/bytes.ts";
 import { fileBlob, type Progress, recordReference, Strongroom, type StrongroomError } from "../../src/sdk/index.ts";
 import { scratchFolder, useVault } from "../support/vault.ts";
 import { failure, META, setUp } from "./clients.ts";
