@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import http from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cluster } from "./cluster.ts";
+import { type Cluster, PATIENCE_MS } from "./cluster.ts";
 import type { Findings } from "./findings.ts";
 import type { Random } from "./random.ts";
 
@@ -27,6 +27,8 @@ export interface Reply {
 
 export type Caller = ReturnType<typeof createCaller>;
 
+const LONGEST_ANSWER_MS = 90_000;
+
 export const jsonOf = ({ bytes }: Reply) => JSON.parse(bytes.toString());
 
 export function createCaller({ replicas, proxy }: Cluster, random: Random, findings: Findings) {
@@ -39,7 +41,14 @@ export function createCaller({ replicas, proxy }: Cluster, random: Random, findi
     const url = random.pick(replicas).url();
     const chunks: Buffer[] = [];
     return new Promise((resolve) => {
-      const end = () => resolve({ ...reply, bytes: Buffer.concat(chunks) });
+      const silence = setTimeout(() => {
+        findings.expect("every failure is one to retry", false, `${path} hangs, at status ${reply.status}`);
+        end();
+      }, LONGEST_ANSWER_MS);
+      function end() {
+        clearTimeout(silence);
+        resolve({ ...reply, bytes: Buffer.concat(chunks) });
+      }
       if (!url) return end();
       counts.requests++;
       const all = { authorization: `Bearer ${token}`, "content-type": "application/json", traceparent, ...headers };
@@ -64,13 +73,15 @@ export function createCaller({ replicas, proxy }: Cluster, random: Random, findi
 
   /** Repeats a call until it gets a whole answer that is not a passing failure. `see` is shown every attempt. */
   async function send(call: Call, expected: number[], see?: (reply: Reply) => void): Promise<Reply> {
+    const deadline = performance.now() + PATIENCE_MS;
     for (let failures = 0; ; await sleep(Math.min(20 * 2 ** failures++, 300))) {
       const reply = await attempt(call);
+      const last = `${reply.status} ${reply.status >= 400 ? reply.bytes : `after ${reply.bytes.length} bytes`}`;
+      if (performance.now() > deadline) throw new Error(`${call.path} gets no definite answer. The last: ${last}`);
       see?.(reply);
       if (reply.whole && !(reply.status >= 400 && isPassing(jsonOf(reply), reply.startedAt))) {
         const isExpected = expected.includes(reply.status);
-        const detail = `${call.path} answered ${reply.status} ${reply.status >= 400 ? reply.bytes : ""}`;
-        findings.expect("every failure is one to retry", isExpected, detail);
+        findings.expect("every failure is one to retry", isExpected, `${call.path} answered ${last}`);
         if (isExpected || reply.status < 500 || failures > 5) return reply;
       }
       counts.retried++;

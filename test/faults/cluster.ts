@@ -12,7 +12,7 @@ import type { Random } from "./random.ts";
 export const BUCKET = "vault";
 /** Death by a signal, or a stack trace. */
 const CRASH = /^exit null|\n +at /;
-const PATIENCE_MS = 120_000;
+export const PATIENCE_MS = 120_000;
 
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 export type Replica = ReturnType<typeof superviseReplica>;
