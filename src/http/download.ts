@@ -58,9 +58,8 @@ function closeWithResponse(watch: Watch, { incoming, outgoing }: HttpBindings): 
 
 /** Resolves once there is room for more, or to false if the client has gone. */
 async function write(outgoing: ServerResponse, chunks: Buffer[]): Promise<boolean> {
-  outgoing.cork();
+  // Not corked: on Node 24 a corked chunked response can wait for a drain that never comes.
   for (const chunk of chunks) outgoing.write(chunk);
-  outgoing.uncork();
   if (outgoing.writableNeedDrain) {
     await new Promise<void>((resolve) => {
       const done = (): void => {

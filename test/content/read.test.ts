@@ -240,6 +240,13 @@ describe("a run's export", () => {
     expect(items.flatMap((event: any) => event.artifact_ids)).toEqual(ids);
   });
 
+  test("goes on after a write that fills the response's buffer but not the socket's", async () => {
+    const { writer, reader } = await setUp();
+    for (const size of [100_000, MIB + 1]) await writer.store(randomBytes(size));
+    const { bytes } = await reader.request("/v1/runs/run_1/export", { signal: AbortSignal.timeout(15_000) });
+    expect(untar(bytes)).toHaveLength(3);
+  });
+
   test("is refused if they cover nothing", async () => {
     const { writer, reader } = await setUp();
     await writer.store("x", { run_id: "run_2" });
