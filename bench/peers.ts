@@ -38,13 +38,11 @@ export async function minioPeer(server: S3Server): Promise<Peer> {
   return peer;
 }
 
-/** SeaweedFS refuses some writes in its first seconds, and some of its starts spin a core while idle. */
+/** Some starts of SeaweedFS spin a core while idle. */
 export async function seaweedPeer(): Promise<Peer> {
   for (let start = 0; start < 5; start++) {
-    const server = await startSeaweed({ encrypt: true });
+    const server = await startSeaweed({ encrypt: true, unsigned: true });
     const peer = await openPeer("SeaweedFS", server);
-    await peer.put(Buffer.alloc(4096), 4, 1).catch(() => {});
-    await sleep(15_000);
     const before = cpuTicks(server.pid);
     await sleep(1000);
     if (cpuTicks(server.pid) - before < 20) return peer;

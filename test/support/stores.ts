@@ -53,13 +53,14 @@ export async function startMinio(): Promise<S3Server> {
   return Object.assign(daemon, account);
 }
 
-export async function startSeaweed({ encrypt = false } = {}): Promise<S3Server> {
+export async function startSeaweed({ encrypt = false, unsigned = false } = {}): Promise<S3Server> {
   const folder = scratchFolder("seaweed");
   const listeners = ["s3", "master", "volume", "filer"].flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
   const ports = await freePorts(listeners.length);
   const account = newAccount(ports[0]);
   const credentials = [{ accessKey: account.accessKey, secretKey: account.secretKey }];
   const identities = [{ name: "test", credentials, actions: ["Admin", "Read", "Write", "List", "Tagging"] }];
+  if (unsigned) identities.push({ name: "anonymous", credentials: [], actions: ["Read", "Write"] });
   await writeFile(join(folder, "s3.json"), JSON.stringify({ identities }));
   const client = s3Client(account);
   const daemon = await startDaemon({
