@@ -29,19 +29,22 @@ export async function benchReads(rig: Rig): Promise<void> {
   }
 
   const load = { method: "GET", status: 200, connections: 64, seconds: rig.seconds };
-  const requests = ids.map((id) => ({ path: `/v1/artifacts/${id}/content`, headers }));
-  const [ours, minio, seaweed] = await rig.race(
-    async () => (await drive({ ...load, url: vault.url, requests })).perSecond,
-    ...peers.map(({ url }) => async () => {
-      return (await drive({ ...load, url, requests: keys.map((path) => ({ path })) })).perSecond;
-    }),
-  );
-  rig.report("audited 4 KiB reads a second, 64 connections", {
-    Strongroom: ours!,
-    MinIO: minio!,
-    SeaweedFS: seaweed!,
-    "× MinIO": ours! / minio!,
-  });
+  // Reads that arrive together share a fetch from their pack, so the order matters. A stride scatters them.
+  const orders = { scattered: ids.map((_, at) => (at * 617) % COUNT), "one hot artifact": [0] };
+  for (const [name, order] of Object.entries(orders)) {
+    const requests = order.map((at) => ({ path: `/v1/artifacts/${ids[at]}/content`, headers }));
+    const direct = order.map((at) => ({ path: keys[at]! }));
+    const [ours, minio, seaweed] = await rig.race(
+      async () => (await drive({ ...load, url: vault.url, requests })).perSecond,
+      ...peers.map((peer) => async () => (await drive({ ...load, url: peer.url, requests: direct })).perSecond),
+    );
+    rig.report(`audited 4 KiB reads a second, ${name}`, {
+      Strongroom: ours!,
+      MinIO: minio!,
+      SeaweedFS: seaweed!,
+      "× MinIO": ours! / minio!,
+    });
+  }
 
   const [exported, ...fetched] = await rig.race(
     () => timeGets(vault.url, ["/v1/runs/run_1/export"], headers),

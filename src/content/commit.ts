@@ -7,6 +7,7 @@ import { codeOf } from "../db/failures.ts";
 import { shareTenant } from "../db/locks.ts";
 import { isPack } from "./layout.ts";
 import { type Entry, type Plan, type PlanDeps, planCommit } from "./plan.ts";
+import type { NewRow } from "./repeats.ts";
 
 /** Resolves once the group's packs are in the bucket, and throws if it is by then too late to commit them. */
 export type PacksStored = () => Promise<void>;
@@ -85,7 +86,7 @@ function statementOf({ epochs, stored, events }: Plan): RawBuilder<{ changed: st
   const packs = new Map<string, object>();
   const rows = stored.map(({ entry: { object }, row }) => {
     if (isPack(object.id)) packs.set(object.id, { id: object.id, size: object.size, expires_at: row.expires_at });
-    return { ...row, hash: `\\x${row.hash.toString("hex")}`, wrapped_key: `\\x${row.wrapped_key?.toString("hex")}` };
+    return toJson(row);
   });
   return sql`
     with guard as materialized (select changed_tenants(${[...epochs.keys()]}, ${[...epochs.values()]}) as changed),
@@ -98,4 +99,15 @@ function statementOf({ epochs, stored, events }: Plan): RawBuilder<{ changed: st
       select ${COLUMNS} from json_populate_recordset(null::artifacts, ${JSON.stringify(rows)}) ${UNCHANGED}),
     recorded as (${insertEvents(events)} ${UNCHANGED})
     select changed from guard`;
+}
+
+/** With nothing left that has a `toJSON`, which would slow the whole list down. */
+function toJson(row: NewRow): object {
+  return {
+    ...row,
+    hash: `\\x${row.hash.toString("hex")}`,
+    wrapped_key: `\\x${row.wrapped_key?.toString("hex")}`,
+    created_at: row.created_at.toISOString(),
+    expires_at: row.expires_at.toISOString(),
+  };
 }

@@ -40,16 +40,16 @@ export async function unwrapSecret(db: Db, keyring: Keyring, row: ArtifactRow): 
 }
 
 const MIN_COMPRESSED_BYTES = KIB;
-/** From this size on, compressing on another thread is worth the hand-over. */
+/** From this size on, compressing on another thread is worth the hand-over, and quality 0 is faster than 1. */
 const OFF_THREAD_BYTES = 32 * KIB;
 const compressOffThread = promisify(brotliCompress);
 
 /** Compresses a small artifact if that saves a tenth or more. */
 export async function compress(bytes: Buffer): Promise<{ codec: Codec; body: Buffer }> {
   if (bytes.length >= MIN_COMPRESSED_BYTES && !looksRandom(bytes)) {
-    const options = { params: { [constants.BROTLI_PARAM_QUALITY]: 1 }, chunkSize: bytes.length };
-    const body =
-      bytes.length < OFF_THREAD_BYTES ? brotliCompressSync(bytes, options) : await compressOffThread(bytes, options);
+    const long = bytes.length >= OFF_THREAD_BYTES;
+    const options = { params: { [constants.BROTLI_PARAM_QUALITY]: long ? 0 : 1 }, chunkSize: bytes.length };
+    const body = long ? await compressOffThread(bytes, options) : brotliCompressSync(bytes, options);
     if (body.length <= bytes.length * 0.9) return { codec: "br", body };
   }
   return { codec: "identity", body: bytes };

@@ -4,7 +4,7 @@ export type Grouper<Item, Result> = (item: Item) => Promise<Result>;
 
 export interface GroupOptions<Item, Result> {
   mostInFlight: number;
-  /** While a group is in flight the next one fills, for this long at most. */
+  /** While a group is in flight the next one fills, until it is worth starting or for this long. */
   patienceMs: number;
   /** An item's share of a full group. */
   weigh(item: Item): number;
@@ -14,6 +14,10 @@ export interface GroupOptions<Item, Result> {
 
 /** An item that has waited this long for its turn is refused, rather than served after its caller has gone. */
 const LONGEST_WAIT_MS = 10_000;
+
+/** With this much, a group's fixed cost is well shared, and waiting for more would only leave the processor idle. */
+const ENOUGH_ITEMS = 30;
+const ENOUGH_WEIGHT = 0.3;
 
 interface Waiting<Item, Result> {
   item: Item;
@@ -30,6 +34,8 @@ export function createGrouper<Item, Result>(options: GroupOptions<Item, Result>)
   let inFlight = 0;
   let scheduled = false;
   let timer: NodeJS.Timeout | undefined;
+
+  const worthStarting = (): boolean => queue.length >= ENOUGH_ITEMS || queuedWeight >= ENOUGH_WEIGHT;
 
   function takeGroup(): Waiting<Item, Result>[] {
     const stale = performance.now() - LONGEST_WAIT_MS;
@@ -69,7 +75,7 @@ export function createGrouper<Item, Result>(options: GroupOptions<Item, Result>)
     timer = undefined;
     while (queue[0] && inFlight < options.mostInFlight) {
       const left = queue[0].since + options.patienceMs - performance.now();
-      if (inFlight > 0 && queuedWeight < 1 && left > 0) {
+      if (inFlight > 0 && !worthStarting() && left > 0) {
         timer = setTimeout(dispatch, left);
         return;
       }
@@ -82,7 +88,7 @@ export function createGrouper<Item, Result>(options: GroupOptions<Item, Result>)
       const weight = options.weigh(item);
       queue.push({ item, weight, since: performance.now(), resolve, reject });
       queuedWeight += weight;
-      if (scheduled || (timer && queuedWeight < 1)) return;
+      if (scheduled || (timer && !worthStarting())) return;
       // At the end of this turn of the event loop, so that calls that arrived together leave together.
       scheduled = true;
       setImmediate(dispatch);

@@ -5,9 +5,8 @@ import type { SuggestedRequest } from "../contract/grants.ts";
 import { MIB } from "../contract/limits.ts";
 import { loadAccess } from "../grants/access.ts";
 import type { Caller } from "../identity/caller.ts";
-import { isPack, packKey } from "./layout.ts";
+import { fetchInOrder } from "./fetch-packed.ts";
 import { type ReadDeps, type Released, release } from "./release.ts";
-import { getStored } from "./stored.ts";
 import { createWatch, type Watch } from "./watch.ts";
 
 export type Selection = ({ run_id: string } | { trace_id: string }) & { kinds?: string[] };
@@ -28,7 +27,6 @@ const PAGE_ROWS = 5000;
 /** The log runs ahead of the bytes sent by no more than this. */
 const STEP_ARTIFACTS = 1000;
 const STEP_BYTES = 16 * MIB;
-const PACKS_AHEAD = 8;
 const GONE = ["erased", "expired"];
 
 type Place = Pick<ArtifactRow, "id" | "kind" | "size" | "object_id" | "object_offset" | "stored_length">;
@@ -47,7 +45,7 @@ export async function readMany(deps: ReadDeps, caller: Caller, selection: Select
   }
   const watch = createWatch(deps.gate);
   async function* artifacts(): AsyncGenerator<Released> {
-    const fetchPacked = packReader(deps, covered);
+    const fetchPacked = fetchInOrder(deps.objects, covered);
     try {
       for (const ids of steps(covered)) {
         for (const pass of await watch.pass({ caller, ids })) yield release(deps, pass, watch, fetchPacked);
@@ -122,41 +120,4 @@ function* steps(places: Place[]): Generator<string[]> {
     bytes += size;
   }
   yield ids;
-}
-
-interface Extent {
-  id: string;
-  order: number;
-  start: number;
-  end: number;
-  unread: number;
-  bytes?: Promise<Buffer>;
-}
-
-/** Fetches the needed stretch of each pack once, a few packs ahead, and lets it go after its last artifact. */
-function packReader({ objects }: ReadDeps, places: Place[]): (row: ArtifactRow) => Promise<Buffer> {
-  const extents = new Map<string, Extent>();
-  for (const { object_id: id, object_offset: start, stored_length } of places) {
-    if (!isPack(id)) continue;
-    const extent = extents.get(id) ?? { id, order: extents.size, start, end: start, unread: 0 };
-    extent.start = Math.min(extent.start, start);
-    extent.end = Math.max(extent.end, start + stored_length);
-    extent.unread++;
-    extents.set(id, extent);
-  }
-  const inOrder = [...extents.values()];
-  let fetched = 0;
-
-  return async (row) => {
-    const extent = extents.get(row.object_id) as Extent;
-    for (const next of inOrder.slice(fetched, extent.order + PACKS_AHEAD)) {
-      next.bytes = getStored(objects, packKey(next.id), next.start, next.end - next.start);
-      // It is awaited at its turn. Until then its failure must not count as unhandled.
-      next.bytes.catch(() => {});
-      fetched++;
-    }
-    const bytes = (await extent.bytes) as Buffer;
-    if (--extent.unread === 0) extent.bytes = undefined;
-    return bytes.subarray(row.object_offset - extent.start, row.object_offset - extent.start + row.stored_length);
-  };
 }

@@ -1,18 +1,19 @@
 import { toArtifact } from "../catalog/reference.ts";
-import type { ArtifactRow } from "../catalog/tables.ts";
 import type { Artifact } from "../contract/artifacts.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { Caller } from "../identity/caller.ts";
 import { openPacked, unwrapSecret } from "./envelope.ts";
+import type { FetchPacked } from "./fetch-packed.ts";
 import type { Ask, Gate, GateDeps, Pass } from "./gate.ts";
-import { isPack, packKey } from "./layout.ts";
+import { isPack } from "./layout.ts";
 import type { ByteRange } from "./range.ts";
-import { getStored, openSeries } from "./stored.ts";
+import { openSeries } from "./stored.ts";
 import type { VerifyDeps } from "./verify.ts";
 import { createWatch, type Watch } from "./watch.ts";
 
 export interface ReadDeps extends GateDeps, VerifyDeps {
   gate: Gate;
+  fetchPacked: FetchPacked;
 }
 
 export interface Released {
@@ -23,8 +24,6 @@ export interface Released {
   /** A large artifact comes in batches of chunks. */
   content: Buffer | AsyncIterable<Buffer[]>;
 }
-
-type FetchPacked = (row: ArtifactRow) => Promise<Buffer>;
 
 /** The one function that releases plaintext. It needs a pass, so the read is already in the log. */
 export async function release(deps: ReadDeps, pass: Pass, watch: Watch, fetchPacked?: FetchPacked): Promise<Released> {
@@ -41,8 +40,7 @@ async function open(
   deps: ReadDeps,
   pass: Pass,
   watch: Watch,
-  fetchPacked: FetchPacked = (packed) =>
-    getStored(deps.objects, packKey(packed.object_id), packed.object_offset, packed.stored_length),
+  fetchPacked: FetchPacked = deps.fetchPacked,
 ): Promise<Released> {
   const { row, range } = pass;
   const secret = await unwrapSecret(deps.db, deps.keyring, row);

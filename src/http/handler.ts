@@ -15,6 +15,7 @@ import type { Auth, Call, RequestContext, Route } from "./api.ts";
 import { bodyOf, collect, parseJson, refuseEncoding } from "./body.ts";
 import { requireConsole, tokenOf } from "./credentials.ts";
 import { originOf } from "./origin.ts";
+import { createPacer } from "./pace.ts";
 import { failureResponse, json } from "./respond.ts";
 import type { Vault } from "./vault.ts";
 
@@ -41,6 +42,7 @@ export function handlerOf(vault: Vault, route: AnyRoute, handle: AnyHandle): (c:
   // Routes that stream go at their client's pace, so they hold no turn unless they ask for one.
   const takesTurns = auth === "caller" && !route.consumes && !route.produces;
   const { admission, monitor, log } = vault;
+  const paceHeavy = createPacer(1);
 
   return async (c) => {
     const { incoming, outgoing } = c.env;
@@ -67,7 +69,11 @@ export function handlerOf(vault: Vault, route: AnyRoute, handle: AnyHandle): (c:
         await wait(`tenant ${caller.tenant}`, TURNS_PER_TENANT);
         await confirm();
       }
-      const turn = (most: number): Promise<void> => wait(`${route.path} ${caller?.tenant}`, most).then(confirm);
+      const turn = async (most: number): Promise<void> => {
+        await wait(`${route.path} ${caller?.tenant}`, most);
+        await new Promise<void>(paceHeavy);
+        await confirm();
+      };
       const answer = await handle({ caller, params, query, body, origin, c, turn, confirm });
       response = answer instanceof Response ? answer : json(answer, status, origin);
     } catch (error) {

@@ -2,6 +2,7 @@ import type { BlockList } from "node:net";
 import type { Logger } from "pino";
 import type { Registry } from "prom-client";
 import type { Denials } from "../audit/denials.ts";
+import type { FetchPacked } from "../content/fetch-packed.ts";
 import type { Gate } from "../content/gate.ts";
 import type { Quota } from "../content/quota.ts";
 import type { Writer } from "../content/writer.ts";
@@ -39,6 +40,7 @@ export interface Vault {
   identity: Identity;
   writer: Writer;
   gate: Gate;
+  fetchPacked: FetchPacked;
   gateway: Gateway;
   log: Logger;
   metrics: Registry;

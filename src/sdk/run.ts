@@ -53,7 +53,7 @@ export class Run {
   put(content: Content, meta: RunMeta, options?: PutOptions): Promise<Reference> {
     const { versions: _versions, ...defaults } = this.#options;
     const given = Object.entries(meta ?? {}).filter(([, value]) => value !== undefined);
-    const labels = { ...defaults, ...Object.fromEntries(given), run_id: this.id } as PutMeta;
+    const labels: PutMeta = Object.assign({}, defaults, Object.fromEntries(given) as typeof meta, { run_id: this.id });
     if (defaults.subjects && meta?.subjects) labels.subjects = [...new Set(defaults.subjects.concat(meta.subjects))];
     this.#traceId ??= labels.trace_id ?? idsOf(options?.span ?? activeSpan())?.trace_id;
     return this.#writer.put(content, labels, options, (reference) => this.#references.push(reference));

@@ -121,7 +121,9 @@ export function createWriter(settings: Settings): Writer {
         field: "run_id",
       });
     }
-    const labels = { ...meta, idempotency_key: meta.idempotency_key ?? `${keyPrefix}-${++keysUsed}` };
+    // Not a spread: adding fields after one costs V8 many microseconds.
+    const labels: PutMeta = Object.assign({}, meta);
+    labels.idempotency_key ??= `${keyPrefix}-${++keysUsed}`;
     const ids = idsOf(span);
     if (ids) labels.trace_id ??= ids.trace_id;
     if (ids && labels.trace_id === ids.trace_id) labels.span_id ??= ids.span_id;

@@ -6,6 +6,7 @@ import { getRequestListener } from "@hono/node-server";
 import { StrongroomError } from "../contract/errors.ts";
 import { KIB } from "../contract/limits.ts";
 import { createApp } from "../http/app.ts";
+import { createPacer } from "../http/pace.ts";
 import { toProblem } from "../http/problem.ts";
 import type { Vault } from "../http/vault.ts";
 import { misconfigured, type Settings } from "./settings.ts";
@@ -13,6 +14,7 @@ import { createTlsServer } from "./tls.ts";
 
 /** How long requests in progress get to finish at a stop. */
 const GRACE_MS = 8000;
+const REQUESTS_PER_TURN = 8;
 const HEADERS_WITHIN_MS = 20_000;
 const MAX_HEADER_BYTES = 128 * KIB;
 
@@ -36,11 +38,12 @@ export async function listen(vault: Vault, settings: Settings): Promise<Listener
   };
   const secure = settings.TLS_CERT !== undefined || settings.TLS_KEY !== undefined;
   const server = secure ? createTlsServer(options, settings, vault.log) : createServer(options);
+  const pace = createPacer(REQUESTS_PER_TURN);
   server.timeout = patienceMs;
   server.on("clientError", refuseMalformed).on("request", (incoming: IncomingMessage, outgoing: ServerResponse) => {
     if (!server.listening) outgoing.shouldKeepAlive = false;
     outgoing.on("timeout", dropIfNotReading);
-    void handle(incoming, outgoing);
+    pace(() => void handle(incoming, outgoing));
   });
   await once(server.listen(PORT, HOST), "listening").catch((error) => {
     throw misconfigured("PORT", `cannot listen on ${HOST}:${PORT} (${error.code})`);

@@ -2,6 +2,7 @@ import { sql } from "kysely";
 import type { Logger } from "pino";
 import { Registry } from "prom-client";
 import { createDenials } from "../audit/denials.ts";
+import { shareFetches } from "../content/fetch-packed.ts";
 import { createGate } from "../content/gate.ts";
 import { createQuota } from "../content/quota.ts";
 import { createWriter } from "../content/writer.ts";
@@ -57,6 +58,7 @@ export async function openVault(settings: Settings, log: Logger): Promise<OpenVa
       writer: quota.guard(createWriter(core)),
       quota,
       gate: createGate(core),
+      fetchPacked: shareFetches(core.objects),
       gateway,
       publicUrl: settings.PUBLIC_URL?.replace(/\/+$/, "") ?? "",
       trustedProxies: settings.TRUSTED_PROXIES,
