@@ -4,7 +4,7 @@ import { type SealDeps, sealNow } from "../audit/seal.ts";
 import { allowLongStatements, type Db } from "../db/database.ts";
 import { lockTenant } from "../db/locks.ts";
 
-const SEAL_PATIENCE_MS = 250;
+const SEAL_PATIENCE_MS = 2000;
 
 /** A transaction whose statements take as long as its artifacts need, but that waits only briefly for a lock. */
 export function atLength<T>(db: Db, work: (trx: Db) => Promise<T>): Promise<T> {
