@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { openEmbedded } from "../../src/db/embedded.ts";
+import { migrate } from "../../src/db/migrate.ts";
 
-/** Builds the command and the console, and keeps an empty embedded database to copy, since making one takes seconds. */
+/** Builds the command and the console, and makes embedded databases to copy, since making one takes seconds. */
 export default async function prepare() {
   execFileSync("node_modules/.bin/tsc", ["--noCheck"], { stdio: "inherit" });
   const env = { ...process.env, NODE_ENV: "production" };
@@ -18,6 +19,10 @@ export default async function prepare() {
     renameSync(draft, template);
   }
   const scratch = mkdtempSync(join(tmpdir(), "strongroom-test-"));
-  Object.assign(process.env, { TEST_DB_TEMPLATE: template, TEST_SCRATCH: scratch });
+  const migrated = join(scratch, "migrated");
+  cpSync(template, migrated, { recursive: true });
+  const database = await openEmbedded(migrated);
+  await migrate(database.db).finally(database.close);
+  Object.assign(process.env, { TEST_DB_TEMPLATE: template, TEST_DB_MIGRATED: migrated, TEST_SCRATCH: scratch });
   return () => rmSync(scratch, { recursive: true, force: true });
 }

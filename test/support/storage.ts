@@ -18,7 +18,7 @@ async function asSuperuser(statement: string) {
 }
 
 /** The settings of a new, empty vault. */
-export async function newStorage({ embedded = !onServers } = {}) {
+export async function newStorage({ embedded = !onServers, migrated = false } = {}) {
   const folder = scratchFolder();
   const name = `t${randomBytes(8).toString("hex")}`;
   const env: Record<string, string | undefined> = {
@@ -29,7 +29,8 @@ export async function newStorage({ embedded = !onServers } = {}) {
     STRONGROOM_OPERATOR_KEY: randomBytes(32).toString("hex"),
   };
   if (embedded) {
-    cpSync(process.env.TEST_DB_TEMPLATE!, join(folder, "data/db"), { recursive: true });
+    const template = migrated ? process.env.TEST_DB_MIGRATED : process.env.TEST_DB_TEMPLATE;
+    cpSync(template!, join(folder, "data/db"), { recursive: true });
   } else {
     await asSuperuser(`create database ${name}`);
     env.STRONGROOM_DATABASE_URL = Object.assign(new URL(process.env.TEST_DATABASE_URL!), { pathname: name }).href;

@@ -32,7 +32,7 @@ const TEN_YEARS = 10 * 365 * 86_400;
 
 /** A real server in this process, on a loopback port: embedded, or on PostgreSQL and S3 under `test:services`. */
 export async function startVault(options: VaultOptions = {}) {
-  const storage = await newStorage(options);
+  const storage = await newStorage({ embedded: options.embedded, migrated: true });
   const env = { ...storage.env, ...(await resolve(options.env)) };
   if (options.config) {
     env.STRONGROOM_CONFIG = join(storage.folder, "config.yaml");
