@@ -39,7 +39,7 @@ export async function drive(load: Load): Promise<Rate> {
       const all = { host: new URL(load.url).host, ...headers, ...(body && { "content-length": body.length }) };
       const lines = Object.entries(all).map(([name, value]) => `${name}: ${value}\r\n`);
       const head = lua(`${load.method} ${path} HTTP/1.1\r\n${lines.join("")}\r\n`);
-      return `{${head}, ${body ? `io.open(${lua(files.get(body)!)}, "rb"):read("*a")` : '""'}}`;
+      return `{${head}, ${body ? `read(${lua(files.get(body)!)})` : '""'}}`;
     });
     await writeFile(join(folder, "load.lua"), script(load, requests));
     const options = `-t1 -c${load.connections} -d${load.seconds}s --timeout 30s -s load.lua`.split(" ");
@@ -56,6 +56,10 @@ export async function drive(load: Load): Promise<Rate> {
 
 function script({ status, never }: Load, requests: string[]): string {
   return `
+local function read(path)
+  local file = io.open(path, "rb")
+  return file:read("*a"), file:close()
+end
 local requests = {${requests.join(",\n")}}
 local n, prefix = 0, "${Date.now().toString(36)}-"
 local worker

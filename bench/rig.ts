@@ -68,6 +68,9 @@ export async function startRig(options: RigOptions) {
       ...extra,
     };
     const server = await spawnServer(env);
+    void server.exited.then(
+      (code) => code === 0 || console.error(`A vault died (${code}):\n${server.output().slice(-4000)}`),
+    );
     const db = new pg.Client(databaseUrl);
     await db.connect();
     async function stop() {

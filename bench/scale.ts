@@ -43,6 +43,8 @@ function operationsOf({ seconds }: Rig, { vault: { url }, tenants, runs }: Stock
       headers: { authorization: `Bearer ${reader.token}` },
     })),
   ).flat();
+  // In order, one tenant's reads would share fetches from a pack, and many tenants' would not.
+  const scattered = reads.map((_, at) => reads[(at * 617) % reads.length]!);
 
   /** One call at a time, each in the next tenant. */
   let calls = 0;
@@ -60,7 +62,7 @@ function operationsOf({ seconds }: Rig, { vault: { url }, tenants, runs }: Stock
 
   // Uploads come last, since they add to what is stored.
   return {
-    reads: () => rate({ method: "GET", requests: reads, status: 200, connections: 64 }),
+    reads: () => rate({ method: "GET", requests: scattered, status: 200, connections: 64 }),
     "listing a run": inTurn(({ staff }, run) => staff.get(`/v1/artifacts?run_id=run-${run}`).then(ok)),
     "exporting a run": inTurn(({ reader }) => reader.get("/v1/runs/run-0/export").then(ok)),
     "audit page": inTurn(({ staff }, run) => staff.get(`/v1/audit/events?run_id=run-${run}`).then(ok)),
