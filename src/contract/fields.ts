@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { SENSITIVITIES } from "./sensitivities.ts";
 
 const CONTROL = /\p{Cc}/u;
 
@@ -41,7 +42,6 @@ export const Subject = z
   .refine((text) => text.isWellFormed() && !CONTROL.test(text), "must not hold control characters or lone surrogates")
   .overwrite((text) => (/^[^\s@]+@[^\s@]+$/.test(text) ? text.toLowerCase().normalize() : text));
 
-export const SENSITIVITIES = ["internal", "confidential", "restricted"] as const;
 export const Sensitivity = z.enum(SENSITIVITIES);
 export type Sensitivity = z.infer<typeof Sensitivity>;
 

@@ -3,7 +3,7 @@ import { sql, type UpdateObject } from "kysely";
 import { systemActor } from "../audit/record.ts";
 import type { ErasureScope, TargetResult } from "../contract/erasures.ts";
 import { type Db, NOW, readClock, type Tables } from "../db/database.ts";
-import { retryDelayMs } from "../db/outbox.ts";
+import { after, retryDelayMs } from "../notify/retry.ts";
 import { enact } from "./apply.ts";
 import type { ErasureDeps } from "./deps.ts";
 import { type ErasedItem, keyOf, listErased, toErased } from "./erased.ts";
@@ -151,7 +151,6 @@ async function confirm(deps: ErasureDeps, row: TargetRow, target_state: TargetRe
 /** `Retry-After` speaks for the whole target, so it holds back the target's other erasures too. */
 async function postpone(db: Db, row: TargetRow, { message, retryAfter }: TargetFailure): Promise<void> {
   const attempts = row.attempts + 1;
-  const after = (ms: number) => sql`${NOW} + ${ms} * interval '1 millisecond'`;
   await sql`
     update erasure_targets
     set attempts = ${attempts}, error = ${message}, next_attempt_at = ${after(retryDelayMs(attempts, retryAfter))}

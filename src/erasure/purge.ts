@@ -4,7 +4,7 @@ import { sealNow } from "../audit/seal.ts";
 import type { ArtifactRow } from "../catalog/tables.ts";
 import { type Db, NOW } from "../db/database.ts";
 import { toFailure } from "../db/failures.ts";
-import { retryDelayMs } from "../db/outbox.ts";
+import { after, retryDelayMs } from "../notify/retry.ts";
 import type { ErasureDeps } from "./deps.ts";
 import { deleteObject, zeroDeadBytes } from "./scrub.ts";
 import type { PurgeRow } from "./tables.ts";
@@ -12,7 +12,7 @@ import type { PurgeRow } from "./tables.ts";
 const OBJECTS_AT_ONCE = 100;
 const IN_FLIGHT = 4;
 /** Longer than a PUT that was given up on could still take to land. */
-const LOOK_AGAIN_AFTER = "15 minutes";
+const LOOK_AGAIN_MS = 15 * 60_000;
 
 /** The purges that an object awaits now. A second look is not one of them until it is due. */
 const AWAITED = sql<boolean>`done_at is null and (tenant is not null or due_at <= ${NOW})`;
@@ -73,14 +73,13 @@ async function purge(deps: ErasureDeps, objectId: string, logged: PurgeRow[], lo
     dropped as (delete from purges where id = any (${ids}) and erasure_id is null),
     done as (update purges set done_at = ${NOW}, error = null where id = any (${ids}) and erasure_id is not null)
     insert into purges (object_id, due_at)
-    select ${objectId}, ${NOW} + ${LOOK_AGAIN_AFTER}::interval where ${lookAgain}`.execute(db);
+    select ${objectId}, ${after(LOOK_AGAIN_MS)} where ${lookAgain}`.execute(db);
   return true;
 }
 
 async function postpone(db: Db, rows: PurgeRow[], error: string): Promise<void> {
   const attempts = rows.reduce((fewest, row) => Math.min(fewest, row.attempts), Number.POSITIVE_INFINITY) + 1;
   await sql`
-    update purges set attempts = ${attempts}, error = ${error},
-      due_at = ${NOW} + ${retryDelayMs(attempts)} * interval '1 millisecond'
+    update purges set attempts = ${attempts}, error = ${error}, due_at = ${after(retryDelayMs(attempts))}
     where id = any (${rows.map(({ id }) => id)}) and done_at is null`.execute(db);
 }

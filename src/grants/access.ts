@@ -1,13 +1,13 @@
 import { sql } from "kysely";
 import type { ArtifactRow } from "../catalog/tables.ts";
 import type { GrantState, SuggestedRequest } from "../contract/grants.ts";
+import { coverOf, type Labels } from "../contract/scope.ts";
 import { type Db, NOW } from "../db/database.ts";
 import { refreshCallers } from "../identity/authenticate.ts";
 import { judge } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Policy } from "../policy/policy.ts";
 import { roleFor } from "./rights.ts";
-import { coverOf, type Labels } from "./scope.ts";
 import { grantState, isOpen, MAX_OPEN_GRANTS, openUntil } from "./state.ts";
 import type { GrantRow } from "./tables.ts";
 

@@ -1,8 +1,9 @@
 import { sql } from "kysely";
 import { record } from "../audit/record.ts";
-import { type Page, type PageQuery, SENSITIVITIES } from "../contract/fields.ts";
+import type { Page, PageQuery } from "../contract/fields.ts";
 import type { Grant, GrantDetail, GrantPreview, GrantQuery, GrantRead, Scope } from "../contract/grants.ts";
 import { idPattern } from "../contract/ids.ts";
+import { SENSITIVITIES } from "../contract/sensitivities.ts";
 import { checkCursor, toPage } from "../db/page.ts";
 import { authorize, judge } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";

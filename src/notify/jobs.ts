@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type RawBuilder, type Selectable, sql } from "kysely";
+import { type Selectable, sql } from "kysely";
 import type { Logger } from "pino";
 import { Counter, type Registry } from "prom-client";
 import { type Db, NOW } from "../db/database.ts";
 import type { Job } from "../db/jobs.ts";
-import { retryDelayMs } from "../db/outbox.ts";
 import { channelOf, type Notice, type NotifyDeps } from "./notify.ts";
+import { after, retryDelayMs } from "./retry.ts";
 import { slackMessage } from "./slack.ts";
 import type { OutboxTable } from "./tables.ts";
 import { type Delivery, postJson, sendWebhook } from "./webhook.ts";
@@ -117,8 +117,4 @@ async function send(deps: NotifyJobDeps, row: Claimed, stop: AbortSignal): Promi
 function consolePage({ data }: Notice): string {
   if (data.grant_id) return `grants/${data.grant_id}`;
   return data.erasure_id ? `erasures/${data.erasure_id}` : "admin";
-}
-
-function after(ms: number): RawBuilder<Date> {
-  return sql`${NOW} + make_interval(secs => ${ms / 1000})`;
 }

@@ -2,6 +2,7 @@ import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { type Dispatcher, request } from "undici";
 import { StrongroomError } from "../contract/errors.ts";
+import { parseRetryAfter } from "../contract/retry-after.ts";
 import { codeOf } from "../db/failures.ts";
 import { decode } from "./codec.ts";
 import type { OtlpConfig } from "./config.ts";
@@ -12,12 +13,13 @@ import { RESPONSES } from "./schema.ts";
 
 /** Exporters give up after 10 s, and should hear the 503 before that. */
 const TIMEOUT_MS = 8000;
+const LONGEST_WAIT_SECONDS = 900;
 
 const compress = promisify(gzip);
 
 interface Answer {
   status: number;
-  retryAfter: unknown;
+  retryAfterSeconds: number | undefined;
   body: Buffer;
 }
 
@@ -54,7 +56,8 @@ async function post(agent: Dispatcher, config: OtlpConfig, format: Format, body:
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
     const answer = await response.body.arrayBuffer().catch(() => new ArrayBuffer(0));
-    return { status: response.statusCode, retryAfter: response.headers["retry-after"], body: Buffer.from(answer) };
+    const retryAfterSeconds = parseRetryAfter(response.headers["retry-after"]?.toString());
+    return { status: response.statusCode, retryAfterSeconds, body: Buffer.from(answer) };
   } catch (cause) {
     const why = cause instanceof DOMException ? "timed out" : codeOf(cause);
     const message = `The tracing backend did not answer (${why}). The content is stored; send the request again.`;
@@ -83,7 +86,7 @@ function rejectedIn({ signal, encoding }: Format, body: Buffer): number {
 }
 
 /** The backend's own words are not passed on: the sender does not hold its credentials. */
-function refused({ signal }: Format, { status, retryAfter }: Answer): StrongroomError {
+function refused({ signal }: Format, { status, retryAfterSeconds }: Answer): StrongroomError {
   const advice: Record<number, string> = {
     401: "Check otlp.headers in the vault's configuration.",
     403: "Check otlp.headers in the vault's configuration.",
@@ -93,6 +96,6 @@ function refused({ signal }: Format, { status, retryAfter }: Answer): Strongroom
   const message = `The tracing backend answered ${status}. ${advice[status] ?? "Send the request again."}`;
   return new StrongroomError("unavailable", message, {
     reason_code: "backend_refused",
-    retry_after_seconds: /^\d{1,3}$/.test(String(retryAfter)) ? Number(retryAfter) : undefined,
+    retry_after_seconds: retryAfterSeconds && Math.min(retryAfterSeconds, LONGEST_WAIT_SECONDS),
   });
 }

@@ -4,8 +4,8 @@ import { interpret } from "../../src/console/content/interpret.ts";
 import { toConversation } from "../../src/console/content/messages.ts";
 import { contentOf, toSpanTree } from "../../src/console/content/spans.ts";
 import { covers, LEVELS } from "../../src/console/investigate/access.ts";
-import { SENSITIVITIES } from "../../src/contract/fields.ts";
-import { coverOf } from "../../src/grants/scope.ts";
+import { coverOf } from "../../src/contract/scope.ts";
+import { SENSITIVITIES } from "../../src/contract/sensitivities.ts";
 import { sample } from "../telemetry/requests.ts";
 
 const SEEDED = { seed: 8, numRuns: 300 };

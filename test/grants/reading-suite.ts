@@ -6,9 +6,10 @@ import fc from "fast-check";
 import { Parser } from "tar";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { selectArtifacts } from "../../src/catalog/state.ts";
-import { SENSITIVITIES } from "../../src/contract/fields.ts";
 import { MIB } from "../../src/contract/limits.ts";
-import { coveredBy, coverOf } from "../../src/grants/scope.ts";
+import { coverOf } from "../../src/contract/scope.ts";
+import { SENSITIVITIES } from "../../src/contract/sensitivities.ts";
+import { coveredBy } from "../../src/grants/scope.ts";
 import { type Client, ok, type TestVault } from "../support/vault.ts";
 import { ask, HOUR, outcome, scene, show, step } from "./scene.ts";
 

@@ -1,3 +1,7 @@
+import { type RawBuilder, sql } from "kysely";
+import { parseRetryAfter } from "../contract/retry-after.ts";
+import { NOW } from "../db/database.ts";
+
 const FIRST_DELAY_MS = 1000;
 const LONGEST_DELAY_MS = 10 * 60_000;
 const LONGEST_ASKED_MS = 24 * 3_600_000;
@@ -8,10 +12,11 @@ const LONGEST_ASKED_MS = 24 * 3_600_000;
  */
 export function retryDelayMs(failures: number, retryAfter?: string | null): number {
   const backoff = Math.min(FIRST_DELAY_MS * 2 ** (failures - 1), LONGEST_DELAY_MS) * (1 - Math.random() / 4);
-  return Math.round(Math.max(backoff, Math.min(askedMs(retryAfter ?? ""), LONGEST_ASKED_MS)));
+  const asked = Math.min((parseRetryAfter(retryAfter) ?? 0) * 1000, LONGEST_ASKED_MS);
+  return Math.round(Math.max(backoff, asked));
 }
 
-/** `Retry-After` is a count of seconds or an HTTP date. Anything else asks for nothing. */
-function askedMs(retryAfter: string): number {
-  return /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - Date.now() || 0;
+/** So long from now, by the database's clock. */
+export function after(ms: number): RawBuilder<Date> {
+  return sql`${NOW} + ${ms} * interval '1 millisecond'`;
 }
