@@ -10,7 +10,7 @@ import { type ActorEvent, recordAll } from "../src/audit/record.ts";
 import { newId } from "../src/contract/ids.ts";
 import { openPostgres } from "../src/db/postgres.ts";
 import { type Client, ok } from "../test/support/client.ts";
-import { scratchFolder } from "../test/support/daemon.ts";
+import { scratchFolder } from "../test/support/scratch.ts";
 import { type BenchVault, median, type Rig, time } from "./rig.ts";
 
 const BATCH = 2000;

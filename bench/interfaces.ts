@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { appendFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { run, scratchFolder } from "../test/support/daemon.ts";
+import { run } from "../test/support/daemon.ts";
 import { COMMAND, spawnServer } from "../test/support/process.ts";
+import { scratchFolder } from "../test/support/scratch.ts";
 import { drive } from "./load.ts";
 import { batches, fill, singles } from "./payloads.ts";
 import { type BenchVault, median, type Rig, time } from "./rig.ts";

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { appendFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { run, scratchFolder } from "../test/support/daemon.ts";
+import { run } from "../test/support/daemon.ts";
+import { scratchFolder } from "../test/support/scratch.ts";
 import { BUCKET } from "./peers.ts";
 import type { Rig } from "./rig.ts";
 

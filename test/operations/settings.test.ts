@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { loadConnections } from "../../src/server/connections.ts";
 import { rootKeysFrom } from "../../src/server/root-keys.ts";
 import { readSettings, unknownSettings } from "../../src/server/settings.ts";
-import { scratchFolder } from "../support/storage.ts";
+import { scratchFolder } from "../support/scratch.ts";
 
 const DOCS = readFileSync(new URL("../../docs/configuration.md", import.meta.url), "utf8");
 

@@ -9,9 +9,9 @@ import { Agent, fetch } from "undici";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { createLog } from "../../src/server/log.ts";
 import { startServer } from "../../src/server/start.ts";
-import { scratchFolder } from "../support/daemon.ts";
 import { spawnServer } from "../support/process.ts";
 import { findProgram, startPostgres } from "../support/programs.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { newStorage } from "../support/storage.ts";
 
 /** A self-signed certificate for localhost, in files that PostgreSQL will take. */

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { PACKAGED_POLICY_DIR } from "../../src/policy/load.ts";
-import { scratchFolder } from "../support/storage.ts";
+import { scratchFolder } from "../support/scratch.ts";
 
 export type Edits = Record<string, (text: string) => string>;
 

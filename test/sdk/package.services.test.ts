@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { spawnServer } from "../support/process.ts";
-import { scratchFolder } from "../support/storage.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { useVault } from "../support/vault.ts";
 import { setUp } from "./clients.ts";
 import { never, startProxy } from "./proxy.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { run } from "../support/daemon.ts";
 import { spawnServer } from "../support/process.ts";
-import { scratchFolder } from "../support/storage.ts";
+import { scratchFolder } from "../support/scratch.ts";
 
 const MINUTES = 60_000;
 const sources: Record<string, string> = {};

@@ -7,7 +7,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import type { Database } from "../../src/db/database.ts";
 import { openEmbedded } from "../../src/db/embedded.ts";
 import { keepUp } from "../../src/db/upkeep.ts";
-import { scratchFolder } from "../support/storage.ts";
+import { scratchFolder } from "../support/scratch.ts";
 
 const folder = join(scratchFolder(), "db");
 let database: Database;

@@ -6,7 +6,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { openFolderStore } from "../../src/objects/folder.ts";
 import { openS3Store } from "../../src/objects/s3.ts";
 import { listenOnLoopback } from "../support/loopback.ts";
-import { scratchFolder } from "../support/storage.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { keysIn, storeSuite } from "./store-suite.ts";
 
 describe("a folder", () => {

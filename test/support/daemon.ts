@@ -1,9 +1,7 @@
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { type AddressInfo, createServer } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -55,17 +53,10 @@ export interface Recipe {
 
 const STARTUP_MS = 180_000;
 const leftovers = new Set<() => void>();
-const folders = new Set<string>();
-process.on("exit", () => {
+// Before their folders are removed.
+process.prependListener("exit", () => {
   for (const end of leftovers) end();
-  for (const folder of folders) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
 });
-
-export function scratchFolder(name: string): string {
-  const folder = mkdtempSync(join(tmpdir(), `strongroom-${name}-`));
-  folders.add(folder);
-  return folder;
-}
 
 export async function answers(url: string): Promise<void> {
   const response = await fetch(url, { signal: AbortSignal.timeout(5000) });

@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { chmodSync, cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { openEmbedded } from "../../src/db/embedded.ts";
 import { migrate } from "../../src/db/migrate.ts";
+import { scratchFolder } from "./scratch.ts";
 
 /** Builds the command and the console, and makes embedded databases to copy, since making one takes seconds. */
 export default async function prepare() {
@@ -18,7 +18,9 @@ export default async function prepare() {
     await (await openEmbedded(draft)).close();
     renameSync(draft, template);
   }
-  const scratch = mkdtempSync(join(tmpdir(), "strongroom-test-"));
+  const scratch = scratchFolder("run");
+  // Servers that refuse to run as root must reach their own folders in it.
+  chmodSync(scratch, 0o711);
   const migrated = join(scratch, "migrated");
   cpSync(template, migrated, { recursive: true });
   const database = await openEmbedded(migrated);

@@ -2,16 +2,8 @@
 import { randomBytes } from "node:crypto";
 import { chown, cp, mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import {
-  answers,
-  type Daemon,
-  type Environment,
-  findProgram,
-  freePorts,
-  run,
-  scratchFolder,
-  startDaemon,
-} from "./daemon.ts";
+import { answers, type Daemon, type Environment, findProgram, freePorts, run, startDaemon } from "./daemon.ts";
+import { scratchFolder } from "./scratch.ts";
 
 export { type Daemon, findProgram, freePorts } from "./daemon.ts";
 export { type S3Server, startGarage, startMinio, startSeaweed } from "./stores.ts";

@@ -1,15 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { cpSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import pg from "pg";
+import { scratchFolder } from "./scratch.ts";
 
 /** Whether the suites run on real PostgreSQL and S3, rather than embedded. */
 export const onServers = process.env.TEST_DATABASE_URL !== undefined;
-
-/** A folder that is removed when the test run ends. */
-export function scratchFolder() {
-  return mkdtempSync(join(process.env.TEST_SCRATCH!, "t-"));
-}
 
 async function asSuperuser(statement: string) {
   const client = new pg.Client(process.env.TEST_DATABASE_URL);

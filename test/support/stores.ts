@@ -3,7 +3,8 @@ import { randomBytes } from "node:crypto";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Client } from "minio";
-import { answers, type Daemon, findProgram, freePorts, run, scratchFolder, startDaemon } from "./daemon.ts";
+import { answers, type Daemon, findProgram, freePorts, run, startDaemon } from "./daemon.ts";
+import { scratchFolder } from "./scratch.ts";
 
 /** `url` names no bucket. The region is us-east-1. */
 export type S3Server = Daemon & S3Account;

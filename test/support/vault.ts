@@ -11,7 +11,8 @@ import { newStorage } from "./storage.ts";
 import { createTenant } from "./tenant.ts";
 
 export { type Client, ok, unique } from "./client.ts";
-export { onServers, scratchFolder } from "./storage.ts";
+export { scratchFolder } from "./scratch.ts";
+export { onServers } from "./storage.ts";
 export type { Tenant } from "./tenant.ts";
 
 type Lazy<T> = T | (() => T | Promise<T>);

@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
 import { explainOtlp } from "../../src/server/otlp-explain.ts";
 import { encodeEntries } from "../../src/telemetry/entries.ts";
-import { scratchFolder } from "../support/storage.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { JSON_TRACES, SAMPLE_CONTENT, SAMPLES, sample, span } from "./requests.ts";
 
 import { packaged } from "./split.ts";

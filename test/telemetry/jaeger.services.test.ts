@@ -1,7 +1,8 @@
 import { expect, it, onTestFinished } from "vitest";
 import { decodeEntries } from "../../src/telemetry/entries.ts";
 import { type Entry, MEDIA_TYPES } from "../../src/telemetry/otlp.ts";
-import { answers, findProgram, freePorts, scratchFolder, startDaemon } from "../support/daemon.ts";
+import { answers, findProgram, freePorts, startDaemon } from "../support/daemon.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { useVault } from "../support/vault.ts";
 import { useBackend } from "./backend.ts";
 import { attributesOf, PROTOBUF_TRACES, SAMPLE_CONTENT, SAMPLES, sample } from "./requests.ts";
