@@ -2,7 +2,7 @@ import * as cedar from "@cedar-policy/cedar-wasm/nodejs";
 import { Slug } from "../contract/fields.ts";
 import { cedarRequest, type Rules } from "./decide.ts";
 import { PERMISSIONS } from "./policy.ts";
-import { type Fault, invalidPolicy, type Source } from "./source.ts";
+import { type Fault, invalidSource, type Source } from "./source.ts";
 
 interface Rule {
   source: Source;
@@ -18,14 +18,14 @@ export function compileRules(name: string, schema: Source, sources: Source[]): R
   const rules = nameRules(sources.flatMap(splitRules));
   const policies = { staticPolicies: Object.fromEntries([...rules].map(([id, rule]) => [id, rule.text])) };
   const answer = cedar.validate({ schema: schema.text, policies });
-  if (answer.type === "failure") throw invalidPolicy(answer.errors.map((error) => faultOf(error, schema)));
+  if (answer.type === "failure") throw invalidSource(answer.errors.map((error) => faultOf(error, schema)));
 
   // Warnings count: a `forbid` that can never apply protects nothing.
   const faults = [...answer.validationErrors, ...answer.validationWarnings].map(({ policyId, error }) => {
     const rule = rules.get(policyId);
     return faultOf(error, rule?.source ?? schema, rule?.offset);
   });
-  if (faults.length > 0) throw invalidPolicy(faults);
+  if (faults.length > 0) throw invalidSource(faults);
 
   cedar.preparsePolicySet(name, policies);
   return { name, policies, roles };
@@ -33,13 +33,13 @@ export function compileRules(name: string, schema: Source, sources: Source[]): R
 
 function rolesOf(source: Source): string[] {
   const answer = cedar.schemaToJson(source.text);
-  if (answer.type === "failure") throw invalidPolicy(answer.errors.map((error) => faultOf(error, source)));
+  if (answer.type === "failure") throw invalidSource(answer.errors.map((error) => faultOf(error, source)));
 
   const entity = answer.json[""]?.entityTypes.Role;
   const roles = entity && "enum" in entity ? entity.enum : [];
   if (roles.length > 0 && roles.every((role) => Slug.safeParse(role).success)) return roles;
   const message = 'list the roles as lower-case names, as in: entity Role enum ["writer", "admin"];';
-  throw invalidPolicy([{ source, offset: Math.max(0, source.text.indexOf("entity Role")), message }]);
+  throw invalidSource([{ source, offset: Math.max(0, source.text.indexOf("entity Role")), message }]);
 }
 
 /** Validating the rules proves something only if the schema describes the questions that are really asked. */
@@ -52,18 +52,18 @@ function checkSchema(name: string, source: Source, roles: string[]): void {
     const answer = cedar.statefulIsAuthorized({ ...request, preparsedPolicySetId: name, preparsedSchemaName: name });
     if (answer.type === "success") continue;
     const message = `"${permission}" is not declared as the server asks it: ${answer.errors[0]?.message}`;
-    throw invalidPolicy([{ source, offset: Math.max(0, source.text.indexOf(`"${permission}"`)), message }]);
+    throw invalidSource([{ source, offset: Math.max(0, source.text.indexOf(`"${permission}"`)), message }]);
   }
 }
 
 function splitRules(source: Source): Rule[] {
   const answer = cedar.policySetTextToParts(source.text);
-  if (answer.type === "failure") throw invalidPolicy(answer.errors.map((error) => faultOf(error, source)));
+  if (answer.type === "failure") throw invalidSource(answer.errors.map((error) => faultOf(error, source)));
 
   const locate = (text: string): Rule => ({ source, offset: source.text.lastIndexOf(text), text });
   const message = "templates are not supported: name the principal and the resource in the rule";
   const templates = answer.policy_templates.map((text) => ({ ...locate(text), message }));
-  if (templates.length > 0) throw invalidPolicy(templates);
+  if (templates.length > 0) throw invalidSource(templates);
   return answer.policies.map(locate);
 }
 
@@ -73,7 +73,7 @@ function nameRules(rules: Rule[]): Map<string, Rule> {
     const id = /^@id\("([a-z][a-z0-9_]{0,63})"\)/.exec(rule.text)?.[1];
     if (id === undefined || named.has(id)) {
       const message = 'start the rule with a unique @id("lower_case_name"), which becomes its reason code';
-      throw invalidPolicy([{ ...rule, message }]);
+      throw invalidSource([{ ...rule, message }]);
     }
     named.set(id, rule);
   }

@@ -50,6 +50,23 @@ test("a misspelt setting is noticed", () => {
   expect(unknownSettings(readSettings(env))).toEqual(["STRONGROOM_DATABSE_URL"]);
 });
 
+test.each([
+  ["*hunter2", "4:\\d+: this alias has no anchor"],
+  ['"hunter2\\q"', "4:\\d+: not valid YAML"],
+  ["[hunter2]", "4:\\d+: tenants.acme.otlp.headers.authorization: "],
+  [`"hunter2 $\{UNSET}"`, "4:\\d+: the variable UNSET is not set"],
+])("the connections file's value %s is refused by its place, and not quoted", (value, fault) => {
+  const STRONGROOM_CONFIG = fileWith(`tenants:\n  acme:\n    otlp:\n      headers: { authorization: ${value} }\n`);
+  const load = () => loadConnections(readSettings({ STRONGROOM_CONFIG }));
+  expect(load).toThrow(new RegExp(`^(?!.*hunter2)STRONGROOM_CONFIG.*file:${fault}`, "s"));
+});
+
+test("hundreds of tenants may share one anchor in the connections file", () => {
+  const others = Array.from({ length: 300 }, (_, n) => `  t${n}: *first\n`).join("");
+  const STRONGROOM_CONFIG = fileWith(`tenants:\n  acme: &first { quota_bytes: 1 }\n${others}`);
+  expect(loadConnections(readSettings({ STRONGROOM_CONFIG })).t299).toEqual({ quota_bytes: 1 });
+});
+
 test("the docs name every setting, and their connections file loads", () => {
   const names = Object.keys(readSettings({})).filter((name) => name === name.toUpperCase());
   expect(names.filter((name) => !DOCS.includes(`\`${name}\``))).toEqual([]);
