@@ -1,7 +1,11 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ArtifactRow } from "../catalog/tables.ts";
 import { keysOf, packKey } from "../content/layout.ts";
 import { type VerifyDeps, verifyStored } from "../content/verify.ts";
 import { StrongroomError } from "../contract/errors.ts";
+
+/** Checking does no I/O, so a full pack would otherwise keep every request waiting. */
+const CHECKS_PER_TURN = 100;
 
 /** A pack is deleted even if no row names it any more, since a delayed PUT may have brought it back. */
 export async function deleteObject({ db, objects }: VerifyDeps, id: string): Promise<void> {
@@ -22,7 +26,8 @@ export async function zeroDeadBytes(
   const key = packKey(id);
   const pack = (await deps.objects.get(key)) ?? Buffer.alloc(0);
   // A bad read must not be written over the only good copy.
-  for (const survivor of survivors) {
+  for (const [index, survivor] of survivors.entries()) {
+    if ((index + 1) % CHECKS_PER_TURN === 0) await nextTurn();
     await verifyStored(deps, survivor, pack).catch((cause) => {
       if (!(cause instanceof StrongroomError && cause.code === "damaged")) throw cause;
       const fault = `The pack ${key} is missing or damaged, so it was not rewritten. Run \`strongroom check\`.`;
