@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import type { Activity, ActivityQuery } from "../contract/audit.ts";
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField } from "../contract/errors.ts";
 import type { AuditEvent } from "../contract/events.ts";
 import { type Db, readClock } from "../db/database.ts";
 
@@ -36,8 +36,7 @@ export async function readActivity(db: Db, tenant: string, { since, until, step 
   const end = Math.ceil((until ? Date.parse(until) : (await readClock(db)).getTime() + 1) / stepMs);
   const start = since ? Math.floor(Date.parse(since) / stepMs) : end - DEFAULT_POINTS[step];
   if (end - start > MAX_POINTS) {
-    const message = `since: the period has over ${MAX_POINTS} steps. Shorten it, or take a longer step.`;
-    throw new StrongroomError("invalid", message, { field: "since" });
+    throw invalidField("since", `the period has over ${MAX_POINTS} steps. Shorten it, or take a longer step.`);
   }
   const { rows } = await sql<{ step: number; reads: number; denials: number }>`
     select

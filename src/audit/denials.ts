@@ -1,6 +1,7 @@
+import { StrongroomError } from "../contract/errors.ts";
 import type { EventDraft } from "../contract/events.ts";
 import type { Db } from "../db/database.ts";
-import { type Allowance, createAllowance } from "./allowance.ts";
+import { createAllowance } from "./allowance.ts";
 import { type Actor, type ActorEvent, record, recordAll } from "./record.ts";
 
 /** An event counts once more for each so many ids, so that the budgets bound bytes too. */
@@ -47,7 +48,7 @@ export function createDenials(): Denials {
       const kind = [actor.tenant, actor.id, action, reason_code].join("\n");
       const ids = (artifact_ids?.length ?? 0) + (run_ids?.length ?? 0) + (trace_ids?.length ?? 0);
       const cost = 1 + Math.floor(ids / IDS_PER_EVENT);
-      if (take(byAddress, `${kind}\n${actor.address}`, cost) && take(byActor, kind, cost)) return true;
+      if (byAddress.take(`${kind}\n${actor.address}`, cost) && byActor.take(kind, cost)) return true;
       addTally({ actor, action, reason_code, count: 1 });
       return false;
     },
@@ -70,12 +71,12 @@ export async function recordDenial(deps: DenialDeps, actor: Actor, event: EventD
   if (deps.denials.admit(actor, event)) await record(deps.db, actor, { ...event, outcome: "denied" });
 }
 
-function toSummary({ actor, action, reason_code, count }: Tally): ActorEvent {
-  return { actor, event: { action: "audit.suppressed", outcome: "denied", suppressed: action, reason_code, count } };
+/** Records the denial, and throws `forbidden` with the event's reason code. Call it outside transactions. */
+export async function deny(deps: DenialDeps, actor: Actor, event: EventDraft, message: string): Promise<never> {
+  await recordDenial(deps, actor, event);
+  throw new StrongroomError("forbidden", message, { reason_code: event.reason_code });
 }
 
-function take(allowance: Allowance, key: string, cost: number): boolean {
-  if (allowance.waitMs(key, cost) > 0) return false;
-  allowance.spend(key, cost);
-  return true;
+function toSummary({ actor, action, reason_code, count }: Tally): ActorEvent {
+  return { actor, event: { action: "audit.suppressed", outcome: "denied", suppressed: action, reason_code, count } };
 }

@@ -1,5 +1,5 @@
 import type { Paging } from "../contract/audit.ts";
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField } from "../contract/errors.ts";
 import type { EventDraft } from "../contract/events.ts";
 import { MIB } from "../contract/limits.ts";
 import { type Db, readClock } from "../db/database.ts";
@@ -34,9 +34,7 @@ export async function readPage(
   selection: Selection,
   paging: Paging,
 ): Promise<FoundPage> {
-  if (paging.follow && paging.order === "newest") {
-    throw new StrongroomError("invalid", "follow: works only with order=oldest.", { field: "follow" });
-  }
+  if (paging.follow && paging.order === "newest") throw invalidField("follow", "works only with order=oldest.");
   const [place, recordedAt, proof] = paging.cursor ? checkCursor(paging.cursor, CURSOR).split(".") : [];
   await placeEvents(db, actor.tenant);
   const log = await readLog(db, actor.tenant);

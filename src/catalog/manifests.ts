@@ -1,10 +1,10 @@
 import { type SelectQueryBuilder, sql } from "kysely";
-import { recordDenial } from "../audit/denials.ts";
+import { deny } from "../audit/denials.ts";
 import { record } from "../audit/record.ts";
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField, StrongroomError } from "../contract/errors.ts";
 import { MAX_MANIFEST_ARTIFACTS, type Manifest, type ManifestRequest } from "../contract/manifests.ts";
 import { type Db, readClock, type Tables } from "../db/database.ts";
-import { authorize, judge } from "../identity/authorize.ts";
+import { type AuthorizeDeps, authorize, judge } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import { hashManifest } from "../proofs/manifest.ts";
 import type { ArtifactRow } from "./tables.ts";
@@ -15,28 +15,25 @@ declare module "../db/database.ts" {
   }
 }
 
-export type ManifestDeps = Parameters<typeof authorize>[0];
-
 type Seal = Pick<Manifest, "run_id" | "artifacts" | "sealed_by" | "sealed_at">;
 
 const URI = sql<string>`'artifact://' || kind || '/' || id`;
 
 /** Sealing the same manifest again gives the same answer, so that a client may retry. */
 export async function sealManifest(
-  deps: ManifestDeps,
+  deps: AuthorizeDeps,
   caller: Caller,
   run_id: string,
   request: ManifestRequest,
 ): Promise<Manifest> {
   const draft = { action: "manifest.seal" as const, run_ids: [run_id] };
   const event = await authorize(deps, caller, "manifest.seal", draft, { run_id });
-  if ((request.run_id ?? run_id) !== run_id) throw invalid("run_id", "must be the run that the path names.");
+  if ((request.run_id ?? run_id) !== run_id) throw invalidField("run_id", "must be the run that the path names.");
   const first = await firstArtifact(deps.db, caller, run_id);
   if (!first) throw new StrongroomError("not_found", "This run has no artifacts. Store one before sealing it.");
   if (first.uploader_id !== caller.id) {
-    const reason_code = "not_first_writer";
-    await recordDenial(deps, caller, { ...event, reason_code });
-    throw new StrongroomError("forbidden", "Only the uploader of a run's first artifact may seal it.", { reason_code });
+    const message = "Only the uploader of a run's first artifact may seal it.";
+    return deny(deps, caller, { ...event, reason_code: "not_first_writer" }, message);
   }
 
   const startedLate = first.created_at.getTime() > Date.parse(request.ended_at ?? "");
@@ -63,7 +60,7 @@ export async function sealManifest(
 }
 
 /** A run's first writer may read its manifest back. That outlives erasure, as the tombstones that it lists do. */
-export async function getManifest(deps: ManifestDeps, caller: Caller, run_id: string): Promise<Manifest> {
+export async function getManifest(deps: AuthorizeDeps, caller: Caller, run_id: string): Promise<Manifest> {
   const manifest = await findManifest(deps.db, caller, run_id);
   const maySeal = judge(deps.policy, caller, "manifest.seal", { run_id }).allowed;
   const own = maySeal && (await firstArtifact(deps.db, caller, run_id))?.uploader_id === caller.id;
@@ -128,7 +125,7 @@ async function checkFinalState(trx: Db, caller: Caller, run_id: string, hash: st
     .where("hash", "=", Buffer.from(hash.slice(hash.indexOf(":") + 1), "hex"))
     .limit(1)
     .executeTakeFirst();
-  if (!holder) throw invalid("final_state_hash", "must be the `hash` of an artifact of this run.");
+  if (!holder) throw invalidField("final_state_hash", "must be the `hash` of an artifact of this run.");
 }
 
 async function listArtifacts(trx: Db, caller: Caller, run_id: string, named: string[] | undefined): Promise<string[]> {
@@ -137,7 +134,7 @@ async function listArtifacts(trx: Db, caller: Caller, run_id: string, named: str
     const ids = named.map((uri) => uri.slice(uri.lastIndexOf("/") + 1));
     const known = new Set((await uris.where(sql<boolean>`id = any (${ids})`).execute()).map((row) => row.uri));
     const stranger = named.findIndex((uri) => !known.has(uri));
-    if (stranger >= 0) throw invalid(`artifacts.${stranger}`, "must be the `uri` of an artifact of this run.");
+    if (stranger >= 0) throw invalidField(`artifacts.${stranger}`, "must be the `uri` of an artifact of this run.");
     return named;
   }
   const rows = await uris
@@ -146,9 +143,8 @@ async function listArtifacts(trx: Db, caller: Caller, run_id: string, named: str
     .limit(MAX_MANIFEST_ARTIFACTS + 1)
     .execute();
   if (rows.length <= MAX_MANIFEST_ARTIFACTS) return rows.map((row) => row.uri);
-  throw invalid("artifacts", `the run has over ${MAX_MANIFEST_ARTIFACTS}, so name the ones that the manifest lists.`);
-}
-
-function invalid(field: string, problem: string): StrongroomError {
-  return new StrongroomError("invalid", `${field}: ${problem}`, { field });
+  throw invalidField(
+    "artifacts",
+    `the run has over ${MAX_MANIFEST_ARTIFACTS}, so name the ones that the manifest lists.`,
+  );
 }

@@ -48,3 +48,8 @@ export class StrongroomError extends Error {
     this.facts = facts;
   }
 }
+
+/** Refuses one input. `fault` follows the field's name, as in "since: must lie in the past." */
+export function invalidField(field: string, fault: string): StrongroomError {
+  return new StrongroomError("invalid", `${field}: ${fault}`, { field });
+}

@@ -1,5 +1,5 @@
 import { record } from "../audit/record.ts";
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField } from "../contract/errors.ts";
 import type { GrantDetail, GrantEvent, NewGrant } from "../contract/grants.ts";
 import { newId } from "../contract/ids.ts";
 import { type Db, NOW, readClock } from "../db/database.ts";
@@ -77,17 +77,14 @@ function checkDuration(policy: Policy, { scope, emergency, duration_seconds }: N
   if (duration <= longest) return duration;
 
   const what = `${emergency ? "emergency access" : "a grant"} up to ${scope.max_sensitivity}`;
-  const message = `duration_seconds: must be ${longest} or less for ${what}.`;
-  throw new StrongroomError("invalid", message, { field: "duration_seconds" });
+  throw invalidField("duration_seconds", `must be ${longest} or less for ${what}.`);
 }
 
 function checkStart(policy: Policy, { starts_at }: NewGrant, now: Date): Date | undefined {
   if (starts_at === undefined) return undefined;
   const latest = later(now, policy.grants.latestStartSeconds);
   if (new Date(starts_at) <= latest) return new Date(starts_at);
-  throw new StrongroomError("invalid", `starts_at: must be ${latest.toISOString()} or earlier.`, {
-    field: "starts_at",
-  });
+  throw invalidField("starts_at", `must be ${latest.toISOString()} or earlier.`);
 }
 
 async function checkStanding(trx: Db, caller: Caller, emergency: boolean): Promise<void> {

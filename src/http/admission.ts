@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { createAllowance } from "../audit/allowance.ts";
 import { StrongroomError } from "../contract/errors.ts";
 
 /** Also the bound on how many of a caller's requests can be waiting for a turn. */
@@ -17,36 +18,22 @@ export interface Admission {
   turn(lane: string, most: number): Promise<Release>;
 }
 
-interface Account {
-  /** When the caller's allowance will be whole again. */
-  wholeAt: number;
-  inProgress: number;
-  release: Release;
-}
-
 export function createAdmission(requestsPerSecond: number): Admission {
-  const costMs = 1000 / requestsPerSecond;
-  const accounts = new LRUCache<string, Account>({ max: MOST_REMEMBERED });
+  // A second's worth of requests may come at once.
+  const rate = createAllowance(requestsPerSecond, 1000 / requestsPerSecond);
+  const inProgress = new LRUCache<string, { count: number }>({
+    max: MOST_REMEMBERED,
+    memoMethod: () => ({ count: 0 }),
+  });
   const lanes = new Map<string, { holders: number; waiting: (() => void)[] }>();
-
-  function open(caller: string): Account {
-    const account: Account = { wholeAt: 0, inProgress: 0, release: () => void account.inProgress-- };
-    accounts.set(caller, account);
-    return account;
-  }
 
   return {
     enter(caller: string): Release {
-      const account = accounts.get(caller) ?? open(caller);
-      const now = performance.now();
-      const debtMs = Math.max(account.wholeAt - now, 0) + costMs;
-      // A second's worth of requests may come at once.
-      if (debtMs > 1000) throw limited(`over ${requestsPerSecond} requests a second`, "request_rate");
-      if (account.inProgress >= MOST_IN_PROGRESS)
-        throw limited(`${MOST_IN_PROGRESS} requests in progress`, "in_progress");
-      account.wholeAt = now + debtMs;
-      account.inProgress++;
-      return account.release;
+      const open = inProgress.memo(caller);
+      if (open.count >= MOST_IN_PROGRESS) throw limited(`${MOST_IN_PROGRESS} requests in progress`, "in_progress");
+      if (!rate.take(caller)) throw limited(`over ${requestsPerSecond} requests a second`, "request_rate");
+      open.count++;
+      return () => void open.count--;
     },
 
     async turn(name: string, most: number): Promise<Release> {

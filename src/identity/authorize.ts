@@ -1,5 +1,4 @@
-import { type DenialDeps, recordDenial } from "../audit/denials.ts";
-import { StrongroomError } from "../contract/errors.ts";
+import { type DenialDeps, deny } from "../audit/denials.ts";
 import type { EventDraft } from "../contract/events.ts";
 import type { Decision, Permission, Policy, PolicyResource } from "../policy/policy.ts";
 import type { Caller } from "./caller.ts";
@@ -42,8 +41,7 @@ export async function authorize<const Event extends EventDraft>(
   const { allowed, reason_code } = judge(deps.policy, caller, permission, resource);
   const decided = { ...event, reason_code, policy_version: deps.policy.version };
   if (allowed) return decided;
-  await recordDenial(deps, caller, decided);
-  throw new StrongroomError("forbidden", explainRefusal(deps.policy, caller, permission, reason_code), { reason_code });
+  return deny(deps, caller, decided, explainRefusal(deps.policy, caller, permission, reason_code));
 }
 
 /** Says why `judge` refused, and what would help. */

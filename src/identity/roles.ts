@@ -1,4 +1,4 @@
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField } from "../contract/errors.ts";
 import type { PrincipalType, Role } from "../contract/identity.ts";
 import { PERMISSIONS, type Policy } from "../policy/policy.ts";
 
@@ -11,9 +11,7 @@ export function checkRoles(policy: Policy, typed: string[]): string[] {
   const roles = typed.map((name, index) => {
     const role = findRole(policy, name);
     if (role) return role;
-    throw new StrongroomError("invalid", `roles.${index} is not a role. Use: ${policy.roles.join(", ")}.`, {
-      field: `roles.${index}`,
-    });
+    throw invalidField(`roles.${index}`, `is not a role. Use: ${policy.roles.join(", ")}.`);
   });
   return [...new Set(roles)];
 }

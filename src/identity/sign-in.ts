@@ -1,4 +1,4 @@
-import { recordDenial } from "../audit/denials.ts";
+import { deny } from "../audit/denials.ts";
 import { record } from "../audit/record.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { PasswordChange, SignIn, Token } from "../contract/identity.ts";
@@ -45,9 +45,8 @@ export async function changePassword(deps: IdentityDeps, caller: Caller, change:
     .where("id", "=", id)
     .executeTakeFirstOrThrow();
   if (!stored) {
-    const reason_code = "no_password";
-    await recordDenial(deps, caller, { ...event, reason_code });
-    throw new StrongroomError("forbidden", "Only people who sign in with a password can change one.", { reason_code });
+    const message = "Only people who sign in with a password can change one.";
+    return deny(deps, caller, { ...event, reason_code: "no_password" }, message);
   }
   const facts = { field: "current_password", reason_code: "bad_credentials" };
   const refusal = new StrongroomError("forbidden", "current_password is not your password.", facts);

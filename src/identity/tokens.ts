@@ -1,4 +1,4 @@
-import { recordDenial } from "../audit/denials.ts";
+import { deny } from "../audit/denials.ts";
 import { record } from "../audit/record.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { RunTokenRequest, Token } from "../contract/identity.ts";
@@ -29,9 +29,7 @@ export async function issueRunToken(
 ): Promise<Token> {
   const event = { action: "auth.run_token" as const, run_ids: [run_id] };
   if (caller.type !== "service" || caller.run_id !== undefined) {
-    const reason_code = "api_key_only";
-    await recordDenial(deps, caller, { ...event, reason_code });
-    throw new StrongroomError("forbidden", "Only a service's API key makes run tokens.", { reason_code });
+    return deny(deps, caller, { ...event, reason_code: "api_key_only" }, "Only a service's API key makes run tokens.");
   }
   return deps.db.transaction().execute(async (trx) => {
     const parent_id = caller.credential_id;

@@ -1,5 +1,5 @@
 import protobuf from "protobufjs";
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField, type StrongroomError } from "../contract/errors.ts";
 
 // OTLP's JSON is not ProtoJSON (ids are hexadecimal), so the library's own mapping cannot be used.
 
@@ -125,5 +125,5 @@ function integer64(signed: boolean): Scalar {
 }
 
 function invalid(field: string, expected: string): StrongroomError {
-  return new StrongroomError("invalid", `${field}: must be ${expected}.`, { field });
+  return invalidField(field, `must be ${expected}.`);
 }
