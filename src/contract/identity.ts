@@ -110,7 +110,16 @@ export const RoleChangeQuery = PageQuery.extend({ since: Time.optional() });
 export type RoleChangeQuery = z.infer<typeof RoleChangeQuery>;
 
 export const NewApiKey = z
-  .strictObject({ label: Label.optional(), expires_at: Time.optional() })
+  .strictObject({
+    label: Label.optional(),
+    expires_at: Time.optional(),
+    current_key: z
+      .string()
+      .trim()
+      .max(256)
+      .optional()
+      .describe("A working key of the service. Under OIDC, a resumer needs it"),
+  })
   .meta({ id: "NewApiKey" });
 export type NewApiKey = z.infer<typeof NewApiKey>;
 

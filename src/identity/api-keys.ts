@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import { type Actor, record } from "../audit/record.ts";
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField, StrongroomError } from "../contract/errors.ts";
 import type { Page, PageQuery } from "../contract/fields.ts";
 import type { ApiKey, ApiKeyRotation, CreatedApiKey, IdentityEvent, NewApiKey } from "../contract/identity.ts";
 import { idPattern, newId } from "../contract/ids.ts";
@@ -9,6 +9,7 @@ import { checkCursor, toPage } from "../db/page.ts";
 import { administer, findPrincipal, keepAnAdmin } from "./administer.ts";
 import { authorize } from "./authorize.ts";
 import type { Caller } from "./caller.ts";
+import { authorizeNewKey } from "./resumers.ts";
 import { noteStep } from "./role-changes.ts";
 import { newApiKey } from "./secrets.ts";
 import type { IdentityDeps } from "./state.ts";
@@ -32,6 +33,7 @@ export async function createApiKey(
   if (service.type !== "service") {
     throw new StrongroomError("conflict", "Only services have API keys. A person signs in for a token.");
   }
+  await authorizeNewKey(deps, caller, decided, service, body.current_key);
   return deps.db.transaction().execute(async (trx) => {
     await noteStep(trx, deps, caller, service, { change: "key_added" });
     return insertApiKey(trx, deps, caller, principalId, body, decided);
@@ -48,9 +50,7 @@ export async function insertApiKey(
 ): Promise<CreatedApiKey> {
   const now = await readClock(trx);
   const ends = expires_at === undefined ? null : new Date(expires_at);
-  if (ends && ends <= now) {
-    throw new StrongroomError("invalid", `${field} must lie in the future.`, { field });
-  }
+  if (ends && ends <= now) throw invalidField(field, "must lie in the future.");
   const id = newId("key");
   const { api_key, secret_hash } = newApiKey(await deps.keyring.of(trx, actor.tenant), id);
   const row = await trx
@@ -95,11 +95,12 @@ export async function rotateApiKey(
   deps: IdentityDeps,
   caller: Caller,
   path: KeyPath,
-  { overlap_seconds, label, expires_at }: ApiKeyRotation,
+  { overlap_seconds, label, expires_at, current_key }: ApiKeyRotation,
 ): Promise<CreatedApiKey> {
   const event = await authorize(deps, caller, "principal.manage", { action: "api_key.rotate" });
+  const service = await findPrincipal(deps.db, caller.tenant, path.id);
+  await authorizeNewKey(deps, caller, event, service, current_key);
   return administer(deps, caller.tenant, async (trx) => {
-    const service = await findPrincipal(trx, caller.tenant, path.id);
     const old = await findKey(trx, path);
     if (old.revoked_at) throw new StrongroomError("conflict", "That key is revoked. Make a new one instead.");
     const ends = new Date((await readClock(trx)).getTime() + overlap_seconds * 1000);

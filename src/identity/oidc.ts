@@ -8,8 +8,15 @@ import { administer } from "./administer.ts";
 import { anonymous, type Origin } from "./caller.ts";
 import { issueCode, redeemCode } from "./codes.ts";
 import { insertPrincipal, updatePrincipal } from "./principals.ts";
-import type { FlowSecrets, Vouched } from "./provider.ts";
-import { askProvider, authorizationUrl, newFlowSecrets, oidcOf, oidcUrl } from "./provider.ts";
+import {
+  askProvider,
+  authorizationUrl,
+  type FlowSecrets,
+  newFlowSecrets,
+  oidcOf,
+  oidcUrl,
+  type Vouched,
+} from "./provider.ts";
 import { derivedKey } from "./secrets.ts";
 import type { IdentityDeps } from "./state.ts";
 import type { PrincipalRow } from "./tables.ts";

@@ -1,4 +1,4 @@
-import { recordDenial } from "../audit/denials.ts";
+import { deny } from "../audit/denials.ts";
 import { type Actor, record } from "../audit/record.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { CreatedPrincipal, NewPrincipal, Principal, PrincipalChange } from "../contract/identity.ts";
@@ -10,6 +10,7 @@ import { authorize } from "./authorize.ts";
 import type { Caller } from "./caller.ts";
 import { toPrincipal } from "./directory.ts";
 import { hashPassword, loginOf } from "./passwords.ts";
+import { mayChange, RESUMER_PROTECTED } from "./resumers.ts";
 import { noteStep, roleStep, type Step } from "./role-changes.ts";
 import { checkRoles } from "./roles.ts";
 import type { IdentityDeps } from "./state.ts";
@@ -74,26 +75,26 @@ export async function changePrincipal(
   change: PrincipalChange,
 ): Promise<Principal> {
   const decided = await authorize(deps, caller, "principal.manage", { action: "principal.update" });
+  const event = { ...decided, principal_id: id };
   const { password, disabled } = change;
   const roles = change.roles && checkRoles(deps.policy, change.roles);
   const { type, provider_id } = await findPrincipal(deps.db, caller.tenant, id);
   if (type === "service" && password !== undefined) throw serviceWithPassword();
   if (provider_id !== null && (roles || password !== undefined)) {
-    const reason_code = "provider_managed";
-    await recordDenial(deps, caller, { ...decided, principal_id: id, reason_code });
-    throw new StrongroomError(
-      "forbidden",
-      "The OIDC provider signs this person in and sets their roles. Change their groups there, or disable them here.",
-      { reason_code },
-    );
+    const message =
+      "The OIDC provider signs this person in and sets their roles. Change their groups there, or disable them here.";
+    return deny(deps, caller, { ...event, reason_code: "provider_managed" }, message);
   }
   const password_hash = password === undefined ? undefined : await hashPassword(deps, caller, password);
-  return administer(deps, caller.tenant, async (trx) => {
+  const wanted = { roles, disabled, password_hash };
+  const changed = await administer(deps, caller.tenant, async (trx) => {
     const before = await findPrincipal(trx, caller.tenant, id);
-    const after = await updatePrincipal(trx, deps, caller, before, { roles, disabled, password_hash }, decided);
+    if (!mayChange(deps, before, wanted)) return undefined;
+    const after = await updatePrincipal(trx, deps, caller, before, wanted, decided);
     await keepAnAdmin(trx, deps, before);
     return toPrincipal(after);
   });
+  return changed ?? deny(deps, caller, { ...event, reason_code: "resumer_protected" }, RESUMER_PROTECTED);
 }
 
 /** Applies whatever differs, records it, and shows it to approvers. Disabling and a new password end all tokens. */

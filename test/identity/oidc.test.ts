@@ -8,7 +8,7 @@ import { CLIENT, startProvider } from "./provider.ts";
 /** Never called: the tests put the vault's loopback address in its place, as a proxy would. */
 const PUBLIC_URL = "https://vault.test";
 const groups = { sre: "Responder", leads: ["approver", "security"], it: "admin, auditor" };
-const names = Array.from({ length: 10 }, (_, n) => `sso-${n}`);
+const names = Array.from({ length: 11 }, (_, n) => `sso-${n}`);
 const provider = await startProvider(
   [...names, "nested"].map((name) => `${PUBLIC_URL}/v1/tenants/${name}/oidc/callback`),
 );
@@ -121,6 +121,35 @@ test("only the provider's people request and approve, and an admin cannot become
   ok(await t.admin.patch(path, { disabled: true }));
   expect((await requester.read(id)).status).toBe(401);
   expect((await complete(t, { sub: "1", groups: ["sre"] })).body.reason_code).toBe("disabled");
+});
+
+test("an admin gets a resumer's checkpoints only by already holding its key", async () => {
+  const t = await tenant();
+  const [agent, other] = [await t.service("writer", "resumer"), await t.service("writer", "resumer")];
+  await agent.store("the state", { kind: "checkpoint" });
+  const path = `/v1/principals/${agent.id}`;
+  const rotate = `${path}/keys/${ok(await t.admin.get(`${path}/keys`)).items[0].id}/rotate`;
+  const runToken = ok(await agent.post("/v1/runs/run_2/tokens")).token;
+  const guessed = agent.token.replace(/.{8}$/, "00000000");
+  for (const current_key of [undefined, other.token, runToken, guessed]) {
+    for (const route of [`${path}/keys`, rotate]) {
+      expect((await t.admin.post(route, { current_key })).body.reason_code).toBe("key_not_shown");
+    }
+  }
+  expect(await eventsOf(vault, t, `outcome=denied&principal_id=${agent.id}`)).toHaveLength(8);
+
+  const { api_key } = ok(await t.admin.post(rotate, { current_key: agent.token, overlap_seconds: 0 }));
+  expect((await vault.as(api_key).get("/v1/runs/run_1/checkpoint")).text).toBe("the state");
+  expect((await t.admin.post(`${path}/keys`, { current_key: agent.token })).status).toBe(403);
+
+  ok(await t.admin.patch(path, { roles: ["resumer"] }));
+  ok(await t.admin.patch(path, { roles: ["writer"] }));
+  const added = vault.as(ok(await t.admin.post(`${path}/keys`)).api_key);
+  expect((await t.admin.patch(path, { roles: ["resumer"] })).body.reason_code).toBe("resumer_protected");
+  expect((await added.get("/v1/runs/run_1/checkpoint")).status).toBe(403);
+
+  const person = `/v1/principals/${(await t.person("writer", "resumer")).id}`;
+  expect((await t.admin.patch(person, { password: "a long passphrase" })).body.reason_code).toBe("resumer_protected");
 });
 
 test("a callback works once, in time, in the browser and tenant that started it", async () => {
