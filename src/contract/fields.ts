@@ -47,6 +47,7 @@ export type Sensitivity = z.infer<typeof Sensitivity>;
 
 export const Time = z.iso
   .datetime({ offset: true, error: "must be an RFC 3339 time, such as 2027-01-02T15:04:05Z" })
+  .max(40)
   .refine((time) => time >= "1970" && time < "9999", "must lie between the years 1970 and 9998");
 
 export const PageQuery = z.strictObject({

@@ -12,8 +12,8 @@ export const Scope = z
     artifact_ids: some(Id, 1000),
     kinds: z.array(Slug).min(1, "must name a kind; leave it out to cover every kind").max(100).optional(),
     max_sensitivity: Sensitivity.default("confidential"),
-    created_after: Time.max(40).optional().describe("Inclusive"),
-    created_before: Time.max(40).optional().describe("Exclusive"),
+    created_after: Time.optional().describe("Inclusive"),
+    created_before: Time.optional().describe("Exclusive"),
   })
   .refine(
     (scope) => [scope.run_ids, scope.trace_ids, scope.artifact_ids].some((ids) => ids?.length),

@@ -33,8 +33,8 @@ export type Versions = z.infer<typeof Versions>;
 
 const RunFacts = z.strictObject({
   trace_id: TraceId.regex(/^\S+$/, "must not hold spaces").optional(),
-  started_at: Time.max(40).optional().meta({ description: "By default, when the first artifact was stored." }),
-  ended_at: Time.max(40).optional(),
+  started_at: Time.optional().meta({ description: "By default, when the first artifact was stored." }),
+  ended_at: Time.optional(),
   outcome: Slug.default("unknown").meta({ description: "Such as `success`, `failure`, `cancelled` or `escalated`." }),
   versions: Versions.optional(),
   usage: z

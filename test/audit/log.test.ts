@@ -266,6 +266,7 @@ describe("queries", () => {
     for (const [path, query, field] of [
       ["events", { cursor: "next" }, "cursor"],
       ["events", { since: "yesterday" }, "since"],
+      ["events", { since: `2027-01-02T15:04:05.${"0".repeat(5000)}Z` }, "since"],
       ["events", { run_id: "a\0b" }, "run_id"],
       ["events", { order: "newest", follow: true }, "follow"],
       ["export", { size: 1e6 }, "size"],
