@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import pMap from "p-map";
 import type { Db } from "../db/database.ts";
 import {
   consistencyPath,
@@ -15,6 +16,9 @@ import type { LogRow } from "./tables.ts";
 
 /** The height of a tile's root. Lower nodes are not stored: they are hashed again from the tile's entries. */
 export const TILE_LEVEL = Math.log2(TILE_SIZE);
+
+/** So that a proof takes one connection. */
+const IN_TURN = { concurrency: 1 };
 
 /** Reads the sealed part of one tenant's tree. */
 export interface Tree {
@@ -50,9 +54,9 @@ export function openTree(db: Db, { tenant, sealed, frontier }: LogRow): Tree {
     return (await storedOf(tile))[Math.round(Math.log2(end - start)) - TILE_LEVEL] ?? Buffer.alloc(HASH_BYTES);
   }
 
-  const subtrees = (span: Span): Promise<Buffer[]> => inTurn(subtreesOf(span), subtree);
+  const subtrees = (span: Span): Promise<Buffer[]> => pMap(subtreesOf(span), subtree, IN_TURN);
   const hashesOf = (path: Span[]): Promise<Buffer[]> =>
-    inTurn(path, async (span) => joinSubtrees(await subtrees(span)));
+    pMap(path, async (span) => joinSubtrees(await subtrees(span)), IN_TURN);
 
   return {
     subtrees,
@@ -70,18 +74,7 @@ export function encodeHashes(hashes: readonly Buffer[]): string[] {
   return hashes.map((hash) => hash.toString("base64"));
 }
 
-/** One at a time, so that a proof takes one connection. */
-async function inTurn(spans: Span[], hashOf: (span: Span) => Promise<Buffer>): Promise<Buffer[]> {
-  const hashes: Buffer[] = [];
-  for (const span of spans) hashes.push(await hashOf(span));
-  return hashes;
-}
-
 function remember(read: (tile: number) => Promise<Buffer[]>): (tile: number) => Promise<Buffer[]> {
-  const known = new LRUCache<number, Buffer[]>({ max: 256 });
-  return async (tile: number): Promise<Buffer[]> => {
-    const hashes = known.get(tile) ?? (await read(tile));
-    known.set(tile, hashes);
-    return hashes;
-  };
+  const known = new LRUCache<number, Buffer[]>({ max: 256, fetchMethod: read });
+  return (tile) => known.forceFetch(tile);
 }

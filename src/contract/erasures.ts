@@ -3,7 +3,7 @@ import { EventFields } from "./event-fields.ts";
 import { FreeText, Id, PageQuery, RunId, Subject, Time, TraceId } from "./fields.ts";
 import { Problem } from "./problem.ts";
 
-export const MAX_BULK_SUBJECTS = 1000;
+const MAX_BULK_SUBJECTS = 1000;
 
 const selector = {
   subject: Subject.optional(),
@@ -163,7 +163,7 @@ export const HoldRequest = z
   .meta({ id: "HoldRequest", description: "A reason, and one of `subject`, `run_id`, `trace_id`, `artifact_id`." });
 export type HoldRequest = z.infer<typeof HoldRequest>;
 
-export const HoldState = z.enum(["active", "released"]);
+const HoldState = z.enum(["active", "released"]);
 
 export const Hold = z
   .object({

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { type Actor, record } from "../audit/record.ts";
 import type { ErasureEvent } from "../contract/erasures.ts";
-import { type Db, readClock } from "../db/database.ts";
+import { type Db, NOW, readClock } from "../db/database.ts";
 import type { ErasureConfig } from "./config.ts";
 import { scopeIn } from "./scope.ts";
 
@@ -24,7 +24,7 @@ export const TELL_AFRESH = {
   state: "pending",
   revision: sql<number>`revision + 1`,
   cursor: "",
-  next_attempt_at: sql<Date>`vault_now()`,
+  next_attempt_at: NOW,
   error: null,
   finished_at: null,
 } as const;

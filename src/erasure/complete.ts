@@ -1,8 +1,7 @@
 import { sql } from "kysely";
 import { record, systemActor } from "../audit/record.ts";
 import { sealNow } from "../audit/seal.ts";
-import type { Db } from "../db/database.ts";
-import { readClock } from "../db/database.ts";
+import { type Db, readClock } from "../db/database.ts";
 import type { ErasureDeps } from "./deps.ts";
 import { signReceipt, writeReceipt } from "./receipt.ts";
 import type { ErasureRow } from "./tables.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Slug } from "../contract/fields.ts";
-import { WebhookSecret, WebhookUrl } from "../notify/config.ts";
+import { HttpHeaders, HttpUrl, WebhookSecret } from "../notify/config.ts";
 
 const Secret = z.string().min(1);
 const Field = z.string().min(1);
@@ -8,7 +8,7 @@ const Field = z.string().min(1);
 const WebhookTarget = z.strictObject({
   name: Slug,
   type: z.literal("webhook"),
-  url: WebhookUrl,
+  url: HttpUrl,
   secret: WebhookSecret,
   batch_size: z.int().min(1).max(100_000).default(10_000),
 });
@@ -17,19 +17,19 @@ export type WebhookTarget = z.infer<typeof WebhookTarget>;
 const SearchTarget = z.strictObject({
   name: Slug,
   type: z.enum(["opensearch", "elasticsearch"]),
-  url: WebhookUrl,
+  url: HttpUrl,
   index: z.string().min(1),
   trace_field: Field,
   run_field: Field.optional(),
   artifact_field: Field.optional(),
-  headers: z.record(z.string(), z.string()).default({}),
+  headers: HttpHeaders.default({}),
 });
 export type SearchTarget = z.infer<typeof SearchTarget>;
 
 const LangfuseTarget = z.strictObject({
   name: Slug,
   type: z.literal("langfuse"),
-  url: WebhookUrl,
+  url: HttpUrl,
   public_key: Secret,
   secret_key: Secret,
   /** Self-hosted Langfuse has v2 only from its version 4. */
@@ -40,7 +40,7 @@ export type LangfuseTarget = z.infer<typeof LangfuseTarget>;
 const PhoenixTarget = z.strictObject({
   name: Slug,
   type: z.literal("phoenix"),
-  url: WebhookUrl,
+  url: HttpUrl,
   api_key: Secret.optional(),
 });
 export type PhoenixTarget = z.infer<typeof PhoenixTarget>;

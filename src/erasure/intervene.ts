@@ -1,7 +1,7 @@
 import { record } from "../audit/record.ts";
 import type { Erasure } from "../contract/erasures.ts";
 import { StrongroomError } from "../contract/errors.ts";
-import { type Db, NOW } from "../db/database.ts";
+import type { Db } from "../db/database.ts";
 import { authorize } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import { enact, TELL_AFRESH } from "./apply.ts";
@@ -22,7 +22,7 @@ export async function retryTarget(deps: ErasureDeps, caller: Caller, { id, name 
     await lockUnfinished(trx, caller.tenant, { id, name });
     await trx
       .updateTable("erasure_targets")
-      .set({ ...TELL_AFRESH, attempts: 0, next_attempt_at: NOW })
+      .set({ ...TELL_AFRESH, attempts: 0 })
       .where((eb) => eb.and({ erasure_id: id, name }))
       .execute();
     await record(trx, caller, event);

@@ -2,8 +2,8 @@ import { createPublicKey } from "node:crypto";
 import { CompactSign, calculateJwkThumbprint } from "jose";
 import { sql } from "kysely";
 import type { Jwks, Receipt } from "../contract/erasures.ts";
-import { StrongroomError } from "../contract/errors.ts";
 import type { Db } from "../db/database.ts";
+import { requireTenant } from "../identity/tenants.ts";
 import type { TenantKeys } from "../keyring/keyring.ts";
 import { RECEIPT_ALGORITHM, RECEIPT_TYPE } from "../proofs/receipt.ts";
 import type { ErasureDeps } from "./deps.ts";
@@ -69,11 +69,7 @@ export async function signReceipt(keys: TenantKeys, receipt: Receipt): Promise<s
 }
 
 export async function getJwks(deps: ErasureDeps, tenant: string): Promise<Jwks> {
-  await deps.db
-    .selectFrom("tenants")
-    .select("name")
-    .where("name", "=", tenant)
-    .executeTakeFirstOrThrow(() => new StrongroomError("not_found", `There is no tenant ${tenant}.`));
+  await requireTenant(deps.db, tenant);
   return { keys: [await publicJwkOf(await deps.keyring.of(deps.db, tenant))] };
 }
 

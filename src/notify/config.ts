@@ -4,9 +4,14 @@ const PREFIX = "whsec_";
 const BASE64 = /^[\w+/-]+={0,2}$/;
 const STRONG_KEY_BYTES = 16;
 
-export const WebhookUrl = z
+export const HttpUrl = z
   .url({ protocol: /^https?$/, error: "must be an http or https URL", abort: true })
   .refine((url) => !new URL(url).username && !new URL(url).password, "must not hold a user name or password");
+
+const HeaderName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "must be the name of an HTTP header");
+const HeaderValue = z.string().regex(/^[\t\x20-\x7e]*$/, "must be printable ASCII on one line");
+
+export const HttpHeaders = z.record(HeaderName, HeaderValue);
 
 export const WebhookSecret = z
   .string()
@@ -41,7 +46,7 @@ export const NOTICE_TYPES = [
   "erasure.overdue",
 ] as const;
 
-const destination = { url: WebhookUrl, events: z.array(z.enum(NOTICE_TYPES)).min(1).optional() };
+const destination = { url: HttpUrl, events: z.array(z.enum(NOTICE_TYPES)).min(1).optional() };
 
 export const NotifyConfig = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("webhook"), ...destination, secret: WebhookSecret }),

@@ -1,17 +1,15 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { sql } from "kysely";
 import type { Logger } from "pino";
 import { type Actor, record } from "../audit/record.ts";
 import { sealNow } from "../audit/seal.ts";
 import { OPERATOR_TENANT } from "../contract/ids.ts";
 import type { RecoveryEvent } from "../contract/recovery.ts";
-import type { Db } from "../db/database.ts";
 import type { Vault } from "../http/vault.ts";
 import { createLog } from "./log.ts";
 import { openVault } from "./open.ts";
 import { type Environment, misconfigured, readSettings, type Settings } from "./settings.ts";
-import { openDatabase } from "./stores.ts";
+import { hasTable, openDatabase } from "./stores.ts";
 
 /** Told how many of a step's things are done so far. */
 export type Progress = (step: string, done: number) => void;
@@ -34,15 +32,7 @@ export async function withVault<T>(env: Environment, work: (vault: Vault) => Pro
 async function exists(settings: Settings, log: Logger): Promise<boolean> {
   if (!settings.DATABASE_URL) return existsSync(join(settings.DATA_DIR, "db", "PG_VERSION"));
   const { db, close } = await openDatabase(settings, log);
-  return hasSchema(db)
-    .catch((error) => {
-      throw misconfigured("DATABASE_URL", `the database cannot be used: ${error.message || error.code}`);
-    })
-    .finally(close);
-}
-
-export async function hasSchema(db: Db): Promise<boolean> {
-  return (await sql`select where to_regclass('tenants') is not null`.execute(db)).rows.length > 0;
+  return hasTable(db, "tenants").finally(close);
 }
 
 /** A command has no background sealer, so it copies every waiting event to the bucket itself. */

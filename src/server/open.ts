@@ -1,4 +1,3 @@
-import { sql } from "kysely";
 import type { Logger } from "pino";
 import { Registry } from "prom-client";
 import { createDenials } from "../audit/denials.ts";
@@ -20,7 +19,7 @@ import { createMonitor, gaugeBytesInFlight, monitoredStore } from "./monitor.ts"
 import { createReadiness } from "./readiness.ts";
 import { loadOperatorKey, loadRootKeys } from "./secrets.ts";
 import { misconfigured, type Settings } from "./settings.ts";
-import { openDatabase, openObjects } from "./stores.ts";
+import { hasTable, openDatabase, openObjects } from "./stores.ts";
 import type { Tracer } from "./tracing.ts";
 
 export interface OpenVault {
@@ -86,9 +85,7 @@ async function openTracer({ TRACES_URL: url, TRACES_HEADERS, TRACES_RATIO }: Set
 
 /** An existing vault is unlocked first, so that a wrong root key changes nothing, not even the schema. */
 async function migrateAndUnlock(db: Db, settings: Settings): Promise<Keyring> {
-  const exists = await hasKeyring(db).catch((error) => {
-    throw misconfigured("DATABASE_URL", `the database cannot be used: ${error.message || error.code}`);
-  });
+  const exists = await hasKeyring(db);
   const rootKeys = await loadRootKeys(settings, exists);
   const unlocked = exists ? await openKeyring(db, rootKeys) : undefined;
   await migrate(db);
@@ -96,6 +93,7 @@ async function migrateAndUnlock(db: Db, settings: Settings): Promise<Keyring> {
 }
 
 async function hasKeyring(db: Db): Promise<boolean> {
-  const { rows } = await sql`select where to_regclass('keyring') is not null`.execute(db);
-  return rows.length > 0 && (await db.selectFrom("keyring").select("id").executeTakeFirst()) !== undefined;
+  return (
+    (await hasTable(db, "keyring")) && (await db.selectFrom("keyring").select("id").executeTakeFirst()) !== undefined
+  );
 }

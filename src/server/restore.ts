@@ -9,11 +9,11 @@ import { type BackupFile, type BackupReader, newerBackup, openBackupFolder } fro
 import { finishLoading, fixTextFormats, listMigrations, listTables, loadPage, TablePage } from "./dump.ts";
 import { createLog } from "./log.ts";
 import { hasMarker, isUnused, writeMarker } from "./marker.ts";
-import { hasSchema, type Progress, recordAndSeal, withVault } from "./offline.ts";
+import { type Progress, recordAndSeal, withVault } from "./offline.ts";
 import { type RecoveryReport, recover } from "./recover.ts";
 import { loadRootKeys } from "./secrets.ts";
 import { type Environment, readSettings } from "./settings.ts";
-import { openDatabase, openObjects } from "./stores.ts";
+import { hasTable, openDatabase, openObjects } from "./stores.ts";
 
 const IN_FLIGHT = 8;
 
@@ -62,7 +62,7 @@ export async function restore(env: Environment, folder: string, progress?: Progr
 
 /** A server that was started on an empty database, and refused the bucket, has left it unused. */
 async function checkUnused(db: Db, schema: string): Promise<void> {
-  if (!(await hasSchema(db))) return;
+  if (!(await hasTable(db, "tenants"))) return;
   const { rows } = await sql`
     select where exists (select from audit_logs) or exists (select from audit_queue)
       or (select count(*) from tenants) > 1 or exists (select from kysely_migration where name > ${schema})`.execute(

@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import { link, mkdir, open, readFile, rm, writeFile } from "node:fs/promises";
+import { link, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { RootKey } from "../crypto/root-key.ts";
+import { syncPath } from "../db/sync.ts";
 import { rootKeysFrom } from "./root-keys.ts";
 import { misconfigured, type Settings } from "./settings.ts";
 
@@ -38,8 +39,7 @@ export async function keepSecret(path: string, secret: string): Promise<string> 
       if (error.code !== "EEXIST") throw error;
     });
     await rm(draft);
-    const folder = await open(dirname(path));
-    await folder.sync().finally(() => folder.close());
+    await syncPath(dirname(path));
   }
   return (await readFile(path, "utf8")).trim();
 }

@@ -67,7 +67,6 @@ export async function startServer(env: Environment, options: StartOptions = {}):
 /** Seals the last events now. If that fails nothing is lost: they are committed, and the next start seals them. */
 async function flushLog(vault: Vault, jobs: Job[]): Promise<void> {
   try {
-    await vault.denials.summarize(vault.db);
     for (const job of jobs) if (job.name.startsWith("audit")) await job.run(AbortSignal.timeout(2000));
   } catch (err) {
     vault.log.warn({ err }, "the last events are not sealed yet");

@@ -33,9 +33,13 @@ function refusal(fault: Fault): StrongroomError {
 
 /** Throws unless the bucket is this database's and neither was rolled back. A new vault marks its bucket here. */
 export async function checkStorage(vault: MirrorDeps): Promise<void> {
+  recoveryAtStart.set(vault, (await readState(vault.db)).recovery);
+  await confirmStorage(vault);
+}
+
+async function confirmStorage(vault: MirrorDeps): Promise<void> {
   const state = await readState(vault.db);
   if (!(await hasMarker(vault.objects, state.id))) await markBucket(vault, state.id);
-  recoveryAtStart.set(vault, state.recovery);
   const fault = await faultOf(vault, state);
   if (fault) throw refusal(fault);
 }
@@ -61,12 +65,7 @@ async function faultOf(vault: MirrorDeps, state: VaultState): Promise<Fault | un
 }
 
 export function storageJobs(vault: Vault): Job[] {
-  async function confirm(): Promise<void> {
-    const state = await readState(vault.db);
-    if (!(await hasMarker(vault.objects, state.id))) await markBucket(vault, state.id);
-    const fault = await faultOf(vault, state);
-    if (fault) throw refusal(fault);
-  }
+  const confirm = (): Promise<void> => confirmStorage(vault);
 
   async function scanAndSweep(stop: AbortSignal): Promise<boolean> {
     const due = sql`select from vault_state where scanned_at is null or scanned_at < ${NOW} - ${SCAN_EVERY}::interval`;

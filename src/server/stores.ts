@@ -1,7 +1,8 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { sql } from "kysely";
 import type { Logger } from "pino";
-import type { Database } from "../db/database.ts";
+import type { Database, Db } from "../db/database.ts";
 import type { ObjectStore } from "../objects/store.ts";
 import { misconfigured, type Settings } from "./settings.ts";
 
@@ -24,4 +25,12 @@ export async function openObjects(settings: Settings): Promise<ObjectStore> {
 async function dataFolder({ DATA_DIR }: Settings, name: string): Promise<string> {
   await mkdir(DATA_DIR, { recursive: true, mode: 0o700 });
   return join(DATA_DIR, name);
+}
+
+/** Ask it first of a database that was just opened, since a failure is put down to the setting. */
+export async function hasTable(db: Db, name: string): Promise<boolean> {
+  const { rows } = await sql`select where to_regclass(${name}) is not null`.execute(db).catch((error) => {
+    throw misconfigured("DATABASE_URL", `the database cannot be used: ${error.message || error.code}`);
+  });
+  return rows.length > 0;
 }

@@ -15,7 +15,7 @@ test("replicas seal every upload into one log within 5 s, unasked", async () => 
   const ids: string[] = [];
   await Promise.all(
     upTo(8).map(async (lane) => {
-      for (const _ of upTo(25)) ids.push(await writers[lane % 2].store("content"));
+      for (const _ of upTo(25)) ids.push(await writers[lane % 2]!.store("content"));
     }),
   );
   await vi.waitFor(

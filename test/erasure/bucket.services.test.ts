@@ -20,8 +20,7 @@ test("Object Lock keeps an erasure open with its cause; once lifted, no older ve
   const { vault, o } = await openVault({ STRONGROOM_S3_URL: `${url}/${bucket}` });
   const [, survivor] = await o.pack({}, { run_id: "run_2" });
   const [shared, alone] = [await locate(vault, survivor!), await locate(vault, await o.put())];
-  const versionsOf = (key: string): Promise<any[]> =>
-    (s3.listObjects(bucket, key, true, { IncludeVersion: true }) as any).toArray();
+  const versionsOf = (key: string) => s3.listObjects(bucket, key, true, { IncludeVersion: true }).toArray();
   const [{ versionId }] = await versionsOf(shared.key);
   await s3.setObjectLegalHold(bucket, shared.key, { status: "ON", versionId });
 

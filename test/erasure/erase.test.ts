@@ -247,7 +247,7 @@ describe("the receipt", () => {
 
     await expect(verifyReceipt(receipt.split(".").with(1, forged).join("."), jwks)).rejects.toThrow(/was changed/);
     await expect(verifyReceipt(receipt, await keysOf((await vault.tenant()).name))).rejects.toThrow(/None of these/);
-    await expect(verifyReceipt(receipt, {} as any)).rejects.toThrow(/not a JWKS/);
+    await expect(verifyReceipt(receipt, JSON.parse("{}"))).rejects.toThrow(/not a JWKS/);
     for (const text of [untyped, "hello"]) await expect(verifyReceipt(text, jwks)).rejects.toThrow(/not an erasure/);
     expect((await vault.anonymous.get("/v1/tenants/nobody/jwks")).status).toBe(404);
   });

@@ -1,8 +1,10 @@
 // Stand-ins for connected systems. Langfuse's and Phoenix's follow their published API specifications.
+
 import { randomBytes } from "node:crypto";
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
+import type { Erased } from "../../src/erasure/target.ts";
 import { listenOnLoopback } from "../support/loopback.ts";
 
 interface Call {
@@ -30,9 +32,9 @@ export async function listen(handle: (call: Call) => Reply) {
 
 export async function startReceiver(name = "crm", options = {}) {
   const secret = `whsec_${randomBytes(32).toString("base64")}`;
-  const told: any[] = [];
+  const told: Erased[] = [];
   const server = await listen(({ body, headers }) => {
-    told.push((new Webhook(secret).verify(body, headers as Record<string, string>) as any).data);
+    told.push((new Webhook(secret).verify(body, headers as Record<string, string>) as { data: Erased }).data);
     return [204];
   });
   return { ...server, told, config: { name, type: "webhook", url: server.url, secret, ...options } };

@@ -54,7 +54,7 @@ export function clientOf(url: () => string, token?: string, id = "", name = "") 
     name,
     token: token ?? "",
     /** The same caller, on another server. */
-    at: (other: string): any => clientOf(() => other, token, id, name),
+    at: (other: string) => clientOf(() => other, token, id, name),
     raw,
     request,
     get: (path: string, headers?: Record<string, string>) => request(path, { headers }),
