@@ -17,7 +17,10 @@ services:
     environment:
       STRONGROOM_ROOT_KEY: ${STRONGROOM_ROOT_KEY:?run deploy/make-env.sh}
       STRONGROOM_OPERATOR_KEY: ${STRONGROOM_OPERATOR_KEY:?run deploy/make-env.sh}
+      STRONGROOM_PREVIOUS_ROOT_KEY: ${STRONGROOM_PREVIOUS_ROOT_KEY:-}
       STRONGROOM_PUBLIC_URL: ${STRONGROOM_PUBLIC_URL:-}
+      STRONGROOM_TRUSTED_PROXIES: ${STRONGROOM_TRUSTED_PROXIES:-}
+      STRONGROOM_METRICS_TOKEN: ${STRONGROOM_METRICS_TOKEN:-}
       STRONGROOM_DATABASE_URL: postgres://strongroom:${POSTGRES_PASSWORD:?run deploy/make-env.sh}@postgres/strongroom
       STRONGROOM_S3_URL: http://garage:3900/strongroom
       STRONGROOM_S3_ACCESS_KEY: ${S3_ACCESS_KEY:?run deploy/make-env.sh}

@@ -18,7 +18,7 @@ groups:
           summary: "A replica cannot use its {{ $labels.part }}."
           action: >-
             The log line "the server is not ready" has the cause. For "keys", restart the replica with the root key
-            that GET /v1/root-key names on another.
+            that `strongroom root-key status` names on another.
 
       - alert: StrongroomStorageDiverged
         expr: strongroom_storage_diverged == 1
@@ -73,7 +73,7 @@ groups:
         annotations:
           summary: Many requests are being refused.
           action: >-
-            Find the caller with GET /v1/audit/events?outcome=denied; unknown keys are in the operator's log.
+            Find the caller with `strongroom audit search --outcome denied`; unknown keys are in the operator's log.
             Mend its key or role, or disable it.
 
       - alert: StrongroomErasureStuck
@@ -81,7 +81,7 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: An erasure has been in progress for over a day.
-          action: List GET /v1/erasures?state=in_progress, and mend what purge.error or a target's error names.
+          action: Run `strongroom erasure list --state in_progress`, and mend what `strongroom erasure status` names.
 
       - alert: StrongroomPurgeFailing
         expr: max(strongroom_failing_purges) > 0
