@@ -1,4 +1,5 @@
 import { type Command, Option } from "@commander-js/extra-typings";
+import { SENSITIVITIES } from "../contract/sensitivities.ts";
 import { artifactIdOf } from "../sdk/artifacts.ts";
 import { fileBlob } from "../sdk/file-blob.ts";
 import type { Artifact, Content } from "../sdk/index.ts";
@@ -8,7 +9,7 @@ import { deliver } from "./deliver.ts";
 import { usage } from "./failure.ts";
 import { openFile } from "./files.ts";
 import { showBytes, showDeadline, showTime } from "./format.ts";
-import { each, eachOf, examples, SENSITIVITIES, seconds } from "./options.ts";
+import { each, eachOf, examples, seconds } from "./options.ts";
 import { transferring, withProgress } from "./progress.ts";
 import { type Columns, showAll } from "./table.ts";
 import { note, show } from "./terminal.ts";

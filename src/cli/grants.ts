@@ -1,4 +1,5 @@
 import { type Command, Option } from "@commander-js/extra-typings";
+import { SENSITIVITIES } from "../contract/sensitivities.ts";
 import { artifactIdOf } from "../sdk/artifacts.ts";
 import type { GrantAction } from "../sdk/index.ts";
 import type { Cli } from "./cli.ts";
@@ -6,7 +7,7 @@ import { connect, PATIENT } from "./connect.ts";
 import { usage } from "./failure.ts";
 import { showSeconds } from "./format.ts";
 import { GRANT_COLUMNS, READ_COLUMNS, showGrant, showTally, standingOf } from "./grant-view.ts";
-import { each, eachOf, examples, futureTime, limitOption, pastTime, SENSITIVITIES, seconds } from "./options.ts";
+import { each, eachOf, examples, futureTime, limitOption, pastTime, seconds } from "./options.ts";
 import { ask } from "./prompts.ts";
 import { showAll, upTo } from "./table.ts";
 import { print, remark, show } from "./terminal.ts";

@@ -4,8 +4,6 @@ import type { Selector } from "../contract/erasures.ts";
 import { artifactIdOf } from "../sdk/artifacts.ts";
 import { usage } from "./failure.ts";
 
-export const SENSITIVITIES = ["internal", "confidential", "restricted"] as const;
-
 /** A unit is required, and nothing is skipped: the library alone reads `30` as milliseconds and `1h3O` as an hour. */
 const DURATION = /^(\d+(\.\d+)? ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?) ?)+$/;
 const ZONED_TIME = /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;

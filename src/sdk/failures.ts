@@ -1,5 +1,6 @@
 import { type ErrorCode, StrongroomError } from "../contract/errors.ts";
 import type { Problem } from "../contract/problem.ts";
+import { parseRetryAfter } from "../contract/retry-after.ts";
 
 /** For answers that are not problem documents, such as a proxy's. */
 const CODES: Record<number, ErrorCode> = {
@@ -23,7 +24,8 @@ export function fromProblem({ code, detail, type: _type, title: _title, ...facts
 
 /** A foreign body may echo the request, so none of it goes into the error. */
 export function fromAnswer({ status, headers }: Response, body: string): StrongroomError {
-  const wait = retryAfter(headers.get("retry-after"));
+  const retry_after_seconds = parseRetryAfter(headers.get("retry-after"));
+  const wait = retry_after_seconds === undefined ? {} : { retry_after_seconds };
   const problem = parseProblem(body);
   if (problem) return fromProblem({ ...problem, status, ...wait });
   const code = CODES[status] ?? (status > 500 ? "unavailable" : "invalid");
@@ -59,10 +61,4 @@ function parseProblem(body: string): Problem | undefined {
   } catch {
     return undefined;
   }
-}
-
-function retryAfter(header: string | null): { retry_after_seconds?: number } {
-  if (!header) return {};
-  const seconds = /^\d+$/.test(header) ? Number(header) : (Date.parse(header) - Date.now()) / 1000;
-  return seconds >= 0 ? { retry_after_seconds: seconds } : {};
 }

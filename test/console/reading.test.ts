@@ -3,9 +3,6 @@ import { describe, expect, test } from "vitest";
 import { interpret } from "../../src/console/content/interpret.ts";
 import { toConversation } from "../../src/console/content/messages.ts";
 import { contentOf, toSpanTree } from "../../src/console/content/spans.ts";
-import { covers, LEVELS } from "../../src/console/investigate/access.ts";
-import { coverOf } from "../../src/contract/scope.ts";
-import { SENSITIVITIES } from "../../src/contract/sensitivities.ts";
 import { sample } from "../telemetry/requests.ts";
 
 const SEEDED = { seed: 8, numRuns: 300 };
@@ -144,36 +141,4 @@ describe("a span tree", () => {
     const { spans } = toSpanTree({ resourceLogs: [], ...JSON.parse(String(sample(`${name}.traces.json`))) });
     expect(JSON.stringify(spans.flatMap((span) => contentOf(span).messages))).toContain("CANARY_USER");
   });
-});
-
-test("the console unlocks exactly what the server's scope covers", () => {
-  expect(LEVELS).toEqual(SENSITIVITIES);
-  const [id, level] = [fc.constantFrom("a", "b"), fc.constantFrom(...SENSITIVITIES)];
-  const time = fc.constantFrom("2027-01-01T00:00:00Z", "2027-01-01T02:00:00+01:00", "2027-01-01T01:00:00.001Z");
-  const ids = fc.array(id, { maxLength: 2 });
-  const scopes = fc.record(
-    {
-      run_ids: ids,
-      trace_ids: ids,
-      artifact_ids: ids,
-      kinds: ids,
-      max_sensitivity: level,
-      created_after: time,
-      created_before: time,
-    },
-    { requiredKeys: ["max_sensitivity"] },
-  );
-  const artifacts = fc.record({
-    id,
-    run_id: id,
-    trace_id: fc.option(id),
-    kind: id,
-    sensitivity: level,
-    created_at: time,
-  });
-  const agree = fc.property(scopes, artifacts, (scope, row) => {
-    const artifact: any = { ...row, artifact_id: row.id, trace_id: row.trace_id ?? undefined };
-    expect(covers(scope, artifact)).toBe(coverOf(scope)({ ...row, created_at: new Date(row.created_at) }));
-  });
-  fc.assert(agree, { ...SEEDED, numRuns: 600 });
 });

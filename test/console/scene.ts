@@ -1,3 +1,4 @@
+import type { AuditEvent } from "../../src/sdk/index.ts";
 import { encodeEntries } from "../../src/telemetry/entries.ts";
 import { type Client, ok, type Tenant } from "../support/vault.ts";
 import { JSON_TRACES, span } from "../telemetry/requests.ts";
@@ -41,5 +42,5 @@ export async function storeRun(t: Tenant, words = "When does my plan renew?") {
 /** The actions in the log that one caller took, oldest first. */
 export async function actionsOf(auditor: Client, caller: Client): Promise<string[]> {
   const { items } = ok(await auditor.get(`/v1/audit/events?actor_id=${caller.id}&limit=1000`));
-  return items.map(({ action, outcome }: any) => (outcome === "denied" ? `denied ${action}` : action));
+  return items.map(({ action, outcome }: AuditEvent) => (outcome === "denied" ? `denied ${action}` : action));
 }

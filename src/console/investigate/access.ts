@@ -1,24 +1,18 @@
+import { coverOf } from "../../contract/scope.ts";
 import type { Artifact, Grant, Scope, Sensitivity } from "../../sdk/browser.ts";
 
 /** What a page shows: the artifacts of one run, or of one trace. */
 export type Source = { run_id: string; trace_id?: undefined } | { trace_id: string; run_id?: undefined };
 
-export const LEVELS: Sensitivity[] = ["internal", "confidential", "restricted"];
+/** A scope may name a thousand ids, and is held against every artifact of a run. */
+const coverByScope = new WeakMap<Scope, ReturnType<typeof coverOf>>();
 
 /** Foretells the server's decision, so that no read is tried, and recorded as denied, just to draw a lock. */
 export function covers(scope: Scope, artifact: Artifact): boolean {
-  const { artifact_id, run_id, trace_id, kind, sensitivity, created_at } = artifact;
-  const named =
-    scope.run_ids?.includes(run_id) ||
-    (trace_id !== undefined && scope.trace_ids?.includes(trace_id)) ||
-    scope.artifact_ids?.includes(artifact_id);
-  return (
-    named === true &&
-    LEVELS.indexOf(sensitivity) <= LEVELS.indexOf(scope.max_sensitivity) &&
-    (scope.kinds?.includes(kind) ?? true) &&
-    (scope.created_after === undefined || Date.parse(created_at) >= Date.parse(scope.created_after)) &&
-    (scope.created_before === undefined || Date.parse(created_at) < Date.parse(scope.created_before))
-  );
+  const cover = coverByScope.get(scope) ?? coverOf(scope);
+  coverByScope.set(scope, cover);
+  const { artifact_id: id, run_id, trace_id, kind, sensitivity, created_at } = artifact;
+  return cover({ id, run_id, trace_id, kind, sensitivity, created_at: new Date(created_at) });
 }
 
 export function isUnlocked(active: Grant[], artifact: Artifact): boolean {

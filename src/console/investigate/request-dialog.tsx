@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { SENSITIVITIES } from "../../contract/sensitivities.ts";
 import type { Artifact } from "../../sdk/browser.ts";
 import { TallyLine } from "../grants/tally.tsx";
 import { can } from "../state/session.ts";
@@ -11,7 +12,7 @@ import { Check, type Entered, Input, Select } from "../ui/field.tsx";
 import { duration, plural, words } from "../ui/format.ts";
 import { shorten } from "../ui/id.tsx";
 import { Notice } from "../ui/notice.tsx";
-import { LEVELS, levelFor, type Source, scopeOf } from "./access.ts";
+import { levelFor, type Source, scopeOf } from "./access.ts";
 
 const DURATIONS = [900, 1800, 3600, 7200, 14_400, 28_800];
 const USUAL_SECONDS = 3600;
@@ -62,7 +63,7 @@ export function RequestDialog({ source, wanted, only }: RequestDialogProps): VNo
         <Select
           label="Up to"
           value={level}
-          options={LEVELS.map((each) => [each, words(each)] as const)}
+          options={SENSITIVITIES.map((each) => [each, words(each)] as const)}
           onChange={setLevel}
         />
         <Select
