@@ -2,7 +2,7 @@ import type { ArtifactMeta } from "../contract/artifacts.ts";
 import { asBytes, encodeText, toBase64, toUtf8 } from "../contract/bytes.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { KIB } from "../contract/limits.ts";
-import { isStream, oneShot, replayable, type Source } from "./source.ts";
+import { isStream, type OnHeld, oneShot, replayable, type Source } from "./source.ts";
 
 /** Text, bytes, a Blob, a stream of bytes or text, or any other value that JSON can hold. */
 export type Content = string | number | boolean | null | object;
@@ -26,7 +26,7 @@ const LARGEST_BATCHED = 256 * KIB;
 /** Escaping a string for JSON costs the event loop several times what base64 does. */
 const LONGEST_AS_TEXT = KIB;
 
-export function toParcel(content: Content, { content_type, ...meta }: PutMeta): Parcel {
+export function toParcel(content: Content, { content_type, ...meta }: PutMeta, onHeld: OnHeld): Parcel {
   const labels = JSON.stringify(meta);
   if (typeof content === "string") {
     const charset = content.isWellFormed() ? "utf-8" : "wtf-8";
@@ -37,7 +37,7 @@ export function toParcel(content: Content, { content_type, ...meta }: PutMeta): 
   if (content instanceof Blob) {
     return { meta: labels, content_type: content_type ?? (content.type || undefined), source: replayable(content) };
   }
-  if (isStream(content)) return { meta: labels, content_type, source: oneShot(content) };
+  if (isStream(content)) return { meta: labels, content_type, source: oneShot(content, onHeld) };
   return packText(toJson(content), labels, content_type ?? "application/json");
 }
 

@@ -2,13 +2,14 @@ import type { z } from "zod";
 import type { Artifact, ArtifactMeta, Reference } from "../contract/artifacts.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { RunTokenRequest, Token } from "../contract/identity.ts";
+import { newId } from "../contract/ids.ts";
 import type { Manifest, ManifestRequest, Versions } from "../contract/manifests.ts";
 import { verifyManifest } from "../proofs/manifest.ts";
 import { unlessAborted } from "./abort.ts";
 import type { Content, PutMeta } from "./content.ts";
 import { type Download, type DownloadOptions, openContent, openStream } from "./download.ts";
 import type { CallOptions, Http, Listing } from "./http.ts";
-import { activeSpan, idsOf } from "./tracing.ts";
+import { activeSpan, idsOf, type Span, spanFor } from "./tracing.ts";
 import type { PutOptions, Writer } from "./writer.ts";
 
 export interface RunOptions extends Pick<ArtifactMeta, "subjects" | "sensitivity" | "ttl_seconds" | "trace_id"> {
@@ -29,12 +30,13 @@ export class Run {
   readonly #http: Http;
   readonly #writer: Writer;
   readonly #options: RunOptions;
-  readonly #references: Reference[] = [];
+  readonly #references = new Map<string, Reference>();
   readonly #usage = new Map<string, number>();
   #failure: Manifest["failure"];
   #traceId: string | undefined;
   #startedAt: string | undefined = new Date().toISOString();
   #endedAt: string | undefined;
+  #finalPut: { idempotency_key: string; span: Span | null } | undefined;
 
   constructor(http: Http, writer: Writer, id: string, options: RunOptions) {
     this.id = id;
@@ -46,7 +48,7 @@ export class Run {
 
   /** What this handle has stored so far, in order. */
   get references(): readonly Reference[] {
-    return this.#references;
+    return [...this.#references.values()];
   }
 
   /** `meta` overrides the run's defaults, but adds to its subjects, so that erasing them finds the artifact. */
@@ -55,8 +57,10 @@ export class Run {
     const given = Object.entries(meta ?? {}).filter(([, value]) => value !== undefined);
     const labels: PutMeta = Object.assign({}, defaults, Object.fromEntries(given) as typeof meta, { run_id: this.id });
     if (defaults.subjects && meta?.subjects) labels.subjects = [...new Set(defaults.subjects.concat(meta.subjects))];
-    this.#traceId ??= labels.trace_id ?? idsOf(options?.span ?? activeSpan())?.trace_id;
-    return this.#writer.put(content, labels, options, (reference) => this.#references.push(reference));
+    this.#traceId ??= labels.trace_id ?? idsOf(spanFor(options?.span))?.trace_id;
+    return this.#writer.put(content, labels, options, (reference) =>
+      this.#references.set(reference.artifact_id, reference),
+    );
   }
 
   checkpoint(state: Content, meta?: Omit<RunMeta, "kind">, options?: PutOptions): Promise<Reference> {
@@ -124,8 +128,7 @@ export class Run {
 
   /** The server lists the artifacts, so those stored before a crash are in the manifest too. */
   async seal({ final_state, ...ending }: Ending = {}, { signal }: CallOptions = {}): Promise<Manifest> {
-    const state =
-      final_state === undefined ? undefined : await this.put(final_state, { kind: "final_state" }, { signal });
+    const state = final_state === undefined ? undefined : await this.#putFinalState(final_state, signal);
     await unlessAborted(this.flush(), signal);
     this.#endedAt ??= new Date().toISOString();
     const [before, after] = [this.#options.versions, ending.versions];
@@ -142,6 +145,19 @@ export class Run {
       failure,
     };
     return this.#http.call({ method: "PUT", path: ["runs", this.id, "manifest"], body, repeatable: true, signal });
+  }
+
+  /** Every seal repeats the first one's put, so the server stores the state once and gives the same hash. */
+  async #putFinalState(state: Content, signal: AbortSignal | undefined): Promise<Reference> {
+    this.#finalPut ??= { idempotency_key: newId("final"), span: activeSpan() ?? null };
+    const { idempotency_key, span } = this.#finalPut;
+    return this.put(state, { kind: "final_state", idempotency_key }, { signal, span }).catch(
+      (error: StrongroomError) => {
+        if (error.code !== "idempotency_conflict") throw error;
+        const message = "final_state: an earlier seal of this run stored a different one. Give the same again.";
+        throw new StrongroomError("conflict", message, { field: "final_state" });
+      },
+    );
   }
 
   /** The sealed manifest, checked against its integrity hash. It needs no grant. */

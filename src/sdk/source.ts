@@ -19,6 +19,9 @@ export interface Source {
 
 export type Stream = AsyncIterable<unknown> | ReadableStream<unknown>;
 
+/** Hears by how many bytes the memory that a stream's head takes has changed. */
+export type OnHeld = (change: number) => void;
+
 interface NodeStream {
   on?(event: string, listener: () => void): void;
   destroy?(): void;
@@ -52,20 +55,22 @@ export function replayable(content: Uint8Array | Blob): Source {
  * The head is read before a connection is opened, and kept. So a model's slow stream of tokens meets no timeout and
  * is retried like any other put. A long stream is retried until an attempt has asked for more than the head.
  */
-export function oneShot(stream: Stream): Source {
+export function oneShot(stream: Stream, onHeld: OnHeld): Source {
   deferErrors(stream);
   const iterator = iterate(stream);
   const chunks = bytesOf(iterator);
   const head: Uint8Array[] = [];
+  let headBytes = 0;
   let filling: Promise<boolean> | undefined;
   let spent = false;
 
   async function fillHead(): Promise<boolean> {
-    for (let size = 0; size <= REPLAY_BYTES; ) {
+    while (headBytes <= REPLAY_BYTES) {
       const next = await chunks.next();
       if (next.done) return true;
       head.push(next.value);
-      size += next.value.length;
+      headBytes += next.value.length;
+      onHeld(next.value.length);
     }
     return false;
   }
@@ -76,6 +81,7 @@ export function oneShot(stream: Stream): Source {
     yield* head;
     spent = true;
     head.length = 0;
+    onHeld(-headBytes);
     yield* chunks;
   }
 

@@ -22,8 +22,13 @@ export function activeSpan(): Span | undefined {
   return registry?.context?.active().getValue(SPAN) as Span | undefined;
 }
 
+/** What a put's `span` option means: by default the active span, and none for `null`. */
+export function spanFor(option: Span | null | undefined): Span | undefined {
+  return option === undefined ? activeSpan() : (option ?? undefined);
+}
+
 /** A tracer that is switched off gives spans whose ids are all zeros. */
-export function idsOf(span: Span | null | undefined): { trace_id: string; span_id: string } | undefined {
+export function idsOf(span: Span | undefined): { trace_id: string; span_id: string } | undefined {
   const context = span?.spanContext();
   if (!context || /^0*$/.test(context.traceId)) return undefined;
   return { trace_id: context.traceId, span_id: context.spanId };

@@ -7,8 +7,8 @@ import { asFailure } from "./failures.ts";
 import { createQueue, type Outcome, type Put } from "./queue.ts";
 import type { Progress } from "./send.ts";
 import type { Settings } from "./settings.ts";
-import { deferErrors, isStream } from "./source.ts";
-import { activeSpan, idsOf, type Span } from "./tracing.ts";
+import { deferErrors, isStream, type OnHeld } from "./source.ts";
+import { idsOf, type Span, spanFor } from "./tracing.ts";
 import { WatchedPromise } from "./watched-promise.ts";
 
 export interface PutOptions {
@@ -73,6 +73,10 @@ export function createWriter(settings: Settings): Writer {
       }
     }
 
+    function holdMore(bytes: number): void {
+      if (open.has(entry)) hold(held + bytes);
+    }
+
     function fill(parcel: Parcel): void {
       if (open.has(entry)) {
         entry.parcel = parcel;
@@ -99,15 +103,15 @@ export function createWriter(settings: Settings): Writer {
       if (isStream(content)) deferErrors(content);
       if (signal?.aborted) throw aborted(signal);
       if (queuedBytes >= settings.maxQueuedBytes) throw queueFull(settings);
-      const labels = label(meta, options.span === undefined ? activeSpan() : options.span);
+      const labels = label(meta, spanFor(options.span));
       unwatch = signal && onAbort(signal, () => queue.settle(entry, aborted(signal)));
       if (settings.redact) {
         const { copy, bytes } = snapshot(content);
         hold(OVERHEAD_BYTES + bytes);
-        redact(settings.redact, copy, structuredClone(labels))
+        redact(settings.redact, copy, structuredClone(labels), holdMore)
           .then(fill)
           .catch((cause) => queue.settle(entry, unencodable(cause)));
-      } else fill(toParcel(content, labels));
+      } else fill(toParcel(content, labels, holdMore));
     } catch (cause) {
       queue.settle(entry, unencodable(cause));
     }
@@ -115,7 +119,7 @@ export function createWriter(settings: Settings): Writer {
   }
 
   /** Another trace's span is not this artifact's span. */
-  function label(meta: PutMeta, span: Span | null | undefined): PutMeta {
+  function label(meta: PutMeta, span: Span | undefined): PutMeta {
     if (typeof meta?.run_id !== "string") {
       throw new StrongroomError("invalid", 'run_id: call put(content, { run_id: "…", kind: "…" }).', {
         field: "run_id",
@@ -145,7 +149,12 @@ export function createWriter(settings: Settings): Writer {
 }
 
 /** Fails closed: if the hook throws or forgets to return, nothing is sent. Its error may quote content. */
-async function redact(hook: NonNullable<Settings["redact"]>, content: Content, meta: PutMeta): Promise<Parcel> {
+async function redact(
+  hook: NonNullable<Settings["redact"]>,
+  content: Content,
+  meta: PutMeta,
+  onHeld: OnHeld,
+): Promise<Parcel> {
   const facts = { reason_code: "redaction_failed" };
   let redacted: Content | undefined;
   try {
@@ -156,7 +165,7 @@ async function redact(hook: NonNullable<Settings["redact"]>, content: Content, m
       cause,
     });
   }
-  if (redacted !== undefined) return toParcel(redacted, meta);
+  if (redacted !== undefined) return toParcel(redacted, meta, onHeld);
   throw new StrongroomError("invalid", "The redact hook must return the content to store. Nothing was sent.", facts);
 }
 

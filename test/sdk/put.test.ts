@@ -228,6 +228,16 @@ describe("the queue", () => {
     expect(await idsIn("other")).toHaveLength(10);
   });
 
+  test("what is kept of a stream counts against that bound, until it is stored", async () => {
+    const writer = (await setUp(vault)).connect({ maxQueuedBytes: 100_000 });
+    async function* tokens() {
+      yield "x".repeat(100_000);
+      yield (await failure(writer.put("x", { ...META, run_id: "other" }))).facts.reason_code;
+    }
+    expect((await writer.put(tokens(), META)).size).toBe(100_000 + "queue_full".length);
+    await writer.ready();
+  });
+
   test("disposal flushes, and only a failure that nothing awaits goes to onError", async () => {
     const { connect, idsIn } = await setUp(vault);
     const unheard: StrongroomError[] = [];
@@ -367,6 +377,12 @@ describe("redaction and traces", () => {
     const attributes = Object.entries({ id, ...rest }).map(([name, value]) => [`artifact.${name}`, value]);
     expect(span?.attributes).toEqual(Object.fromEntries(attributes));
     expect(JSON.stringify([span?.events, span?.status])).not.toContain("SECRET");
+  });
+
+  test("a put that takes no span lends its run's manifest no trace", async () => {
+    const run = (await setUp(vault)).writer.run("run");
+    await tracer.startActiveSpan("chat", () => run.put("x", META, { span: null }));
+    expect(await run.seal()).not.toHaveProperty("trace_id");
   });
 
   test("a tracer that is switched off lends no ids", async () => {

@@ -65,6 +65,16 @@ describe("manifests", () => {
     expect(await reader.run("run").artifacts({ kind: "evaluation" }).all()).toHaveLength(1);
   });
 
+  test("a repeated seal stores its final state once, even where equal content hashes differently", async () => {
+    const { writer, idsIn } = await setUp(vault);
+    const run = writer.run("run", { sensitivity: "restricted" });
+    const seal = (step: number) => run.seal({ final_state: { step } });
+    const [first, twin] = await Promise.all([seal(1), seal(1)]);
+    expect([twin, await seal(1)]).toEqual([first, first]);
+    expect(await failure(seal(2))).toMatchObject({ code: "conflict", facts: { field: "final_state" } });
+    expect([run.references.length, (await idsIn("run")).length]).toEqual([1, 1]);
+  });
+
   test("only the run's first writer seals it, and another tenant sees nothing", async () => {
     const { tenant, writer, connect } = await setUp(vault);
     const second = connect({ token: (await tenant.service("writer")).token });
