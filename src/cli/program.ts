@@ -1,32 +1,10 @@
 import { Command, CommanderError } from "@commander-js/extra-typings";
 import { VERSION } from "../contract/version.ts";
-import { apiKeyCommands } from "./api-keys.ts";
 import { artifactCommands } from "./artifacts.ts";
-import { auditCommands } from "./audit.ts";
 import type { Cli, Io } from "./cli.ts";
-import { eraseCommand } from "./erase.ts";
-import { erasureCommands } from "./erasures.ts";
 import { EXIT, report } from "./failure.ts";
 import { inertLines } from "./format.ts";
-import { grantCommands } from "./grants.ts";
-import { holdCommands } from "./holds.ts";
-import { keyCommands } from "./keys.ts";
-import { loginCommands } from "./login.ts";
-import { operateCommands } from "./operate.ts";
 import { examples } from "./options.ts";
-import { principalCommands } from "./principals.ts";
-import { runCommands } from "./runs.ts";
-import { storageCommands } from "./storage.ts";
-import { tenantCommands } from "./tenants.ts";
-
-// These files load for every invocation, so each imports its libraries, and the server, only inside an action.
-const GROUPS = {
-  "Store and investigate:": [artifactCommands, runCommands, grantCommands],
-  "Audit and erase:": [auditCommands, eraseCommand, erasureCommands, holdCommands],
-  "Sign in:": [loginCommands],
-  "Administer:": [principalCommands, apiKeyCommands, keyCommands, tenantCommands],
-  "Run a vault:": [operateCommands, storageCommands],
-};
 
 const EPILOGUE = `${examples(
   "demo",
@@ -40,7 +18,8 @@ STRONGROOM_URL and STRONGROOM_TOKEN stand in for a login.
 Exit codes: 1 failed, 2 bad input, 3 not signed in, 4 not allowed, 5 not found,
 6 erased or expired, 7 conflict, 8 unavailable, 9 did not verify, 10 not done yet.`;
 
-export function createProgram(cli: Cli): Command {
+/** Scripts run `put` and `get` in loops, so a command that is among the first few loads none of the others. */
+export async function createProgram(cli: Cli, wanted?: string): Promise<Command> {
   const program = new Command("strongroom")
     .description("A vault for AI agents' prompts, responses, tool results and checkpoints.")
     .exitOverride()
@@ -58,10 +37,9 @@ export function createProgram(cli: Cli): Command {
     .version(VERSION)
     .addHelpText("after", EPILOGUE)
     .hook("preAction", (root) => void Object.assign(cli, root.opts()));
-  for (const [heading, registrars] of Object.entries(GROUPS)) {
-    program.commandsGroup(heading);
-    for (const register of registrars) register(program, cli);
-  }
+  artifactCommands(program.commandsGroup("Store and investigate:"), cli);
+  if (program.commands.some((command) => command.name() === wanted)) return program;
+  (await import("./commands.ts")).otherCommands(program, cli);
   return program.helpCommand(true);
 }
 
@@ -69,7 +47,7 @@ export function createProgram(cli: Cli): Command {
 export async function run(args: string[], io: Io): Promise<number> {
   const cli: Cli = { io };
   try {
-    await createProgram(cli).parseAsync(args, { from: "user" });
+    await (await createProgram(cli, args[0])).parseAsync(args, { from: "user" });
     return 0;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT.usage;

@@ -1,5 +1,6 @@
 import { type IncomingMessage, request as overHttp } from "node:http";
 import { Readable } from "node:stream";
+import type { Fetched } from "../sdk/settings.ts";
 
 const CHUNKS_AHEAD = 16;
 
@@ -7,15 +8,12 @@ const CHUNKS_AHEAD = 16;
  * The part of `fetch` that the SDK uses, over `node:http`. The built-in one compiles its parser in every process, and
  * takes half as much processor time again for a download. Failures have the shape of its own, and no redirect is followed.
  */
-export async function nodeFetch(
-  url: string | URL | Request,
-  { method, headers, body, signal }: RequestInit = {},
-): Promise<Response> {
-  const send = String(url).startsWith("https:") ? (await import("node:https")).request : overHttp;
+export async function nodeFetch(url: string, { method, headers, body, signal }: RequestInit): Promise<Fetched> {
+  const send = url.startsWith("https:") ? (await import("node:https")).request : overHttp;
   return new Promise((resolve, reject) => {
-    const request = send(String(url), {
+    const request = send(url, {
       method,
-      headers: Object.fromEntries(new Headers(headers)),
+      headers: headers as Record<string, string>,
       signal: signal ?? undefined,
     });
     let answered = false;
@@ -23,7 +21,7 @@ export async function nodeFetch(
     request.on("response", (answer) => {
       answered = true;
       try {
-        resolve(toResponse(answer));
+        resolve(toFetched(answer));
       } catch (cause) {
         request.destroy(cause as Error);
       }
@@ -36,13 +34,12 @@ export async function nodeFetch(
   });
 }
 
-function toResponse(answer: IncomingMessage): Response {
+/** The first use of `Response` or `Headers` would load all of the built-in `fetch`. */
+function toFetched(answer: IncomingMessage): Fetched {
   const { statusCode: status = 0, headersDistinct } = answer;
   if (status >= 300 && status < 400) throw new Error("unexpected redirect");
-  const headers = Object.entries(headersDistinct).map(([name, values]): [string, string] => [name, String(values)]);
-  if (status !== 204) return new Response(bodyOf(answer), { status, headers });
-  answer.resume();
-  return new Response(null, { status, headers });
+  const get = (name: string): string | null => headersDistinct[name]?.join(", ") ?? null;
+  return { status, headers: { get, has: (name) => get(name) !== null }, body: bodyOf(answer) };
 }
 
 /** `Readable.toWeb` would copy every chunk. */

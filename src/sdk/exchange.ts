@@ -1,7 +1,7 @@
 import { StrongroomError } from "../contract/errors.ts";
 import { aborted, onAbort } from "./abort.ts";
 import { asFailure, fromAnswer, fromNetwork, unexpectedAnswer } from "./failures.ts";
-import type { Settings } from "./settings.ts";
+import type { Fetched, Settings } from "./settings.ts";
 
 export interface Outgoing {
   method: string;
@@ -17,11 +17,14 @@ export interface Outgoing {
 /** A successful answer. Its body must be read to the end, or cancelled. */
 export interface Incoming {
   status: number;
-  headers: Headers;
+  headers: Fetched["headers"];
   /** The next chunk, or nothing at the end. */
   read(): Promise<Uint8Array | undefined>;
   cancel(): void;
 }
+
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+const HEADER_VALUE = /^[\t -~\x80-\xff]*$/;
 
 /** One attempt at one request. Whatever goes wrong, while sending or while reading, is a `StrongroomError`. */
 export async function exchange(
@@ -29,7 +32,8 @@ export async function exchange(
   { method, path, body, signal, ...rest }: Outgoing,
 ): Promise<Incoming> {
   if (signal?.aborted) throw aborted(signal);
-  const headers = toHeaders({ ...settings.headers, ...rest.headers });
+  const headers = { ...settings.headers, ...rest.headers };
+  checkHeaders(headers);
   const controller = new AbortController();
   const unwatch = signal && onAbort(signal, () => fail(aborted(signal)));
   let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
@@ -80,7 +84,7 @@ export async function exchange(
 
   const streamed = typeof body === "object" && "next" in body;
   // For any other body fetch adds its own, and two would be refused.
-  if (streamed && rest.size !== undefined) headers.set("content-length", String(rest.size));
+  if (streamed && rest.size !== undefined) headers["content-length"] = String(rest.size);
   // Unless redirects are errors and there is no window, fetch keeps a copy of the whole body to send again.
   const init = {
     method,
@@ -99,7 +103,7 @@ export async function exchange(
     clearTimeout(timer);
     reader = response.body?.getReader();
     const incoming = { status: response.status, headers: response.headers, read, cancel: () => void fail(undefined) };
-    if (response.ok) return incoming;
+    if (response.status >= 200 && response.status < 300) return incoming;
     throw fromAnswer(response, await textOf(incoming));
   } catch (cause) {
     throw fail(cause);
@@ -123,15 +127,9 @@ export async function jsonOf<Answer>(incoming: Incoming): Promise<Answer> {
 }
 
 /** The platform's own error would quote the header's value. */
-function toHeaders(headers: Record<string, string>): Headers {
-  try {
-    return new Headers(headers);
-  } catch {
-    throw new StrongroomError(
-      "invalid",
-      "A header, such as the content_type, holds characters that HTTP cannot carry.",
-    );
-  }
+function checkHeaders(headers: Record<string, string>): void {
+  if (Object.entries(headers).every(([name, value]) => HEADER_NAME.test(name) && HEADER_VALUE.test(value))) return;
+  throw new StrongroomError("invalid", "A header, such as the content_type, holds characters that HTTP cannot carry.");
 }
 
 function timedOut({ url, timeoutMs }: Settings): StrongroomError {

@@ -1,6 +1,7 @@
 import { type ErrorCode, StrongroomError } from "../contract/errors.ts";
 import type { Problem } from "../contract/problem.ts";
 import { parseRetryAfter } from "../contract/retry-after.ts";
+import type { Fetched } from "./settings.ts";
 
 /** For answers that are not problem documents, such as a proxy's. */
 const CODES: Record<number, ErrorCode> = {
@@ -23,7 +24,7 @@ export function fromProblem({ code, detail, type: _type, title: _title, ...facts
 }
 
 /** A foreign body may echo the request, so none of it goes into the error. */
-export function fromAnswer({ status, headers }: Response, body: string): StrongroomError {
+export function fromAnswer({ status, headers }: Fetched, body: string): StrongroomError {
   const retry_after_seconds = parseRetryAfter(headers.get("retry-after"));
   const wait = retry_after_seconds === undefined ? {} : { retry_after_seconds };
   const problem = parseProblem(body);

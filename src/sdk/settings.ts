@@ -20,7 +20,12 @@ export interface StrongroomOptions {
   maxQueuedBytes?: number;
   /** Sent with every request. */
   headers?: Record<string, string>;
-  fetch?: typeof fetch;
+  fetch?(url: string, init: RequestInit): Promise<Fetched>;
+}
+
+/** As much of a `Response` as the SDK uses. */
+export interface Fetched extends Pick<Response, "status" | "body"> {
+  headers: Pick<Headers, "get" | "has">;
 }
 
 export interface Settings extends Required<Omit<StrongroomOptions, "url" | "token" | "redact">> {

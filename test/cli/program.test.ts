@@ -13,7 +13,7 @@ function leavesOf(command: CommandUnknownOpts, path: string[] = []): string[][] 
 
 test("every command has help with examples of its own options, and is in the manual", async () => {
   const [user, manual] = [shell(), readFileSync("docs/cli.md", "utf8")];
-  for (const path of leavesOf(createProgram({ io: process }))) {
+  for (const path of leavesOf(await createProgram({ io: process }))) {
     const [help, examples = ""] = (await user.ok([...path, "--help"])).out.split("Examples:");
     expect(examples).toContain(`strongroom ${path.join(" ")}`);
     for (const flag of examples.match(/--[a-z-]+/g) ?? []) expect(help).toContain(flag);
@@ -30,7 +30,7 @@ test("help loads neither the server nor a heavy library", () => {
       else seen.add(name!);
     }
   }
-  visit(new URL("../../dist/cli/main.js", import.meta.url));
+  for (const file of ["main", "commands"]) visit(new URL(`../../dist/cli/${file}.js`, import.meta.url));
   expect([...seen].filter((name) => /\/server\/|^(zod|jose|table|open|cli-progress|csv-|@clack)/.test(name))).toEqual(
     [],
   );
