@@ -5,7 +5,7 @@ import { fileBlob } from "../sdk/file-blob.ts";
 import type { Artifact, Content } from "../sdk/index.ts";
 import type { Cli } from "./cli.ts";
 import { connect } from "./connect.ts";
-import { deliver } from "./deliver.ts";
+import { deliver, outputOption } from "./deliver.ts";
 import { usage } from "./failure.ts";
 import { openFile } from "./files.ts";
 import { showBytes, showDeadline, showTime } from "./format.ts";
@@ -75,7 +75,7 @@ export function artifactCommands(program: Command, cli: Cli): void {
     .command("get")
     .description("read an artifact's content, under a grant")
     .argument("<id>", "an artifact's id or artifact:// URI")
-    .option("-o, --output <file>", "write a file that only you can read, instead of standard output")
+    .addOption(outputOption())
     .addHelpText("after", examples("get artifact://prompt/art_01j… | jq .", "get art_01j… -o result.bin"))
     .action(async (id, { output }) => {
       const vault = await connect(cli);

@@ -4,7 +4,7 @@ import { StrongroomError } from "../contract/errors.ts";
 import { filterOf, withFilters } from "./audit-filters.ts";
 import type { Cli } from "./cli.ts";
 import { connect } from "./connect.ts";
-import { deliver, deliverText, isStdout } from "./deliver.ts";
+import { deliver, deliverText, isStdout, outputOption } from "./deliver.ts";
 import { usage } from "./failure.ts";
 import { saveFile } from "./files.ts";
 import { shellWord, showTime, toJson } from "./format.ts";
@@ -14,7 +14,7 @@ import { remark, show } from "./terminal.ts";
 export function evidenceCommands(audit: Command, cli: Cli): void {
   withFilters(audit.command("export"))
     .description("download the log; a whole one comes with the checkpoint that verifies it")
-    .option("-o, --output <file>", "write a file, instead of standard output")
+    .addOption(outputOption())
     .option("--checkpoint <file>", "where to save the checkpoint; by default FILE.checkpoint")
     .addOption(
       new Option("--format <format>", "what to write")
@@ -56,7 +56,7 @@ export function evidenceCommands(audit: Command, cli: Cli): void {
     .option("--run <id>", "a run")
     .option("--since <time>", "a time, or a duration ago", pastTime)
     .option("--until <time>", "a time, or a duration ago", pastTime)
-    .option("-o, --output <file>", "write a file, instead of standard output")
+    .addOption(outputOption())
     .addHelpText("after", examples("audit bundle --grant grt_01j… -o evidence.json"))
     .action(async ({ grant, run, output, ...period }) => {
       if ((grant === undefined) === (run === undefined)) throw usage("Name exactly one of --grant and --run.");
@@ -73,7 +73,7 @@ export function evidenceCommands(audit: Command, cli: Cli): void {
     audit
       .command(name)
       .description(description)
-      .option("-o, --output <file>", "write a file, instead of standard output")
+      .addOption(outputOption())
       .addHelpText("after", examples(`audit ${name} -o log.${name}`))
       .action(async ({ output }) => {
         const text = await (await connect(cli)).audit[name]();

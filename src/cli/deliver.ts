@@ -1,4 +1,5 @@
 import { pipeline } from "node:stream/promises";
+import { Option } from "@commander-js/extra-typings";
 import type { Download, DownloadOptions } from "../sdk/index.ts";
 import type { Cli } from "./cli.ts";
 import { usage } from "./failure.ts";
@@ -8,6 +9,10 @@ import { transferring, withProgress } from "./progress.ts";
 import { printJson, remark, write } from "./terminal.ts";
 
 type Open = (options: DownloadOptions) => Promise<Download>;
+
+export function outputOption(): Option<"-o, --output <file>"> {
+  return new Option("-o, --output <file>", "write a file that only you can read, instead of standard output");
+}
 
 export function isStdout(path: string | undefined): path is undefined {
   return path === undefined || path === "-" || path === "/dev/stdout";

@@ -12,6 +12,9 @@ export interface Case {
   evidence?: object;
 }
 
+export const MODEL = "chat-large-2";
+export const RUN_MS = 4200;
+
 export const INSTRUCTIONS =
   "You are the support agent of a subscription service. Answer only from the tools' results, in two sentences at most.";
 

@@ -8,7 +8,8 @@ import type { Cli } from "./cli.ts";
 import { clientOf } from "./connect.ts";
 import { runAgent } from "./demo-agent.ts";
 import { startBackend } from "./demo-backend.ts";
-import { leaveWork, walk } from "./demo-walk.ts";
+import { walk } from "./demo-walk.ts";
+import { leaveWork } from "./demo-work.ts";
 import { shellWord } from "./format.ts";
 import { print, remark, show } from "./terminal.ts";
 

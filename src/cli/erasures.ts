@@ -4,7 +4,7 @@ import type { Jwks } from "../sdk/index.ts";
 import { verifyReceipt } from "../sdk/verify.ts";
 import type { Cli } from "./cli.ts";
 import { connect } from "./connect.ts";
-import { deliverText } from "./deliver.ts";
+import { deliverText, isStdout, outputOption } from "./deliver.ts";
 import { ERASURE_COLUMNS, followErasure, receiptFields, showErasure } from "./erasure-view.ts";
 import { unfinished } from "./failure.ts";
 import { parsedJson, readText } from "./files.ts";
@@ -44,19 +44,19 @@ export function erasureCommands(program: Command, cli: Cli): void {
     .command("receipt")
     .description("print the signed receipt of a completed erasure")
     .argument("<id>")
-    .option("-o, --output <file>", "write a file, instead of standard output")
+    .addOption(outputOption())
     .addHelpText("after", examples("erasure receipt era_01j… -o receipt.jws"))
     .action(async (id, { output }) => {
       const { receipt, message } = await (await connect(cli)).erasures.get(id);
       if (!receipt)
         throw unfinished(`There is no receipt yet. ${message}`, `Wait with: strongroom erasure status ${id} --wait`);
-      await deliverText(cli, output, async () => (cli.json && !output ? toJson({ receipt }) : receipt));
+      await deliverText(cli, output, async () => (cli.json && isStdout(output) ? toJson({ receipt }) : receipt));
     });
 
   erasure
     .command("keys")
     .description("print the public keys that verify receipts; keep a copy")
-    .option("-o, --output <file>", "write a file, instead of standard output")
+    .addOption(outputOption())
     .addHelpText("after", examples("erasure keys -o jwks.json"))
     .action(({ output }) => deliverText(cli, output, async () => toJson(await ownKeys(cli), 2)));
 

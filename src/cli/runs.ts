@@ -5,7 +5,7 @@ import type { Manifest, Strongroom } from "../sdk/index.ts";
 import { ARTIFACT_COLUMNS } from "./artifacts.ts";
 import type { Cli } from "./cli.ts";
 import { connect } from "./connect.ts";
-import { deliver, deliverText, isStdout } from "./deliver.ts";
+import { deliver, deliverText, isStdout, outputOption } from "./deliver.ts";
 import { usage } from "./failure.ts";
 import { counted, showBytes, showDeadline, showSeconds, showTime, toJson } from "./format.ts";
 import { examples, seconds } from "./options.ts";
@@ -26,7 +26,7 @@ export function runCommands(program: Command, cli: Cli): void {
     .command("export")
     .description("download a tar of what your grants cover in a run")
     .argument("<run>")
-    .option("-o, --output <file>", "write a file that only you can read, instead of standard output")
+    .addOption(outputOption())
     .option("--kind <kind>", "only this kind")
     .addHelpText("after", examples("run export run_7f2 -o run_7f2.tar", "run export run_7f2 --kind prompt | tar t"))
     .action(async (id, { output, kind }) => {
@@ -68,7 +68,7 @@ export function runCommands(program: Command, cli: Cli): void {
     .command("trace")
     .description("read a trace's original spans and logs as OTLP JSON, under a grant")
     .argument("<id>", "a trace's id")
-    .option("-o, --output <file>", "write a file that only you can read, instead of standard output")
+    .addOption(outputOption())
     .addHelpText("after", examples("trace 4bf92f3577b34da6a3ce929d0e0e4736 -o trace.json"))
     .action(async (id, { output }) => {
       const vault = await connect(cli);

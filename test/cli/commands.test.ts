@@ -259,6 +259,7 @@ describe("erasure", () => {
     await privacy.ok(["erasure", "keys", "-o", privacy.path("keys")]);
     const verify = ["erasure", "verify", "-", "--keys", privacy.path("keys")];
     const receipt = (await privacy.ok(["erasure", "receipt", erasure.id])).out;
+    expect(await privacy.json(["erasure", "receipt", erasure.id, "-o", "-"])).toEqual({ receipt: receipt.trim() });
     expect(await shell().json(verify, { stdin: receipt })).toMatchObject({ verified: true, erased: 1 });
     await shell().ok(verify, { stdin: JSON.stringify(erasure) });
     expect((await shell().tried(verify, { stdin: receipt.replace(".ey", ".eY") })).code).toBe(9);
