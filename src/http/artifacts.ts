@@ -6,6 +6,7 @@ import { readArtifact } from "../content/release.ts";
 import { Artifact, ArtifactQuery } from "../contract/artifacts.ts";
 import { Id, pageOf, RunId, Slug } from "../contract/fields.ts";
 import type { Api, Call } from "./api.ts";
+import { packForConsole } from "./console.ts";
 import { sendDownload } from "./download.ts";
 import type { Vault } from "./vault.ts";
 
@@ -51,7 +52,7 @@ export function artifactRoutes(api: Api, vault: Vault): void {
       query: ArtifactQuery,
       answer: pageOf(Artifact),
     },
-    ({ caller, query }) => listArtifacts(vault, caller, query),
+    async ({ caller, query, c, origin }) => packForConsole(await listArtifacts(vault, caller, query), c, origin),
   );
 
   api.route(

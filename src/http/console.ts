@@ -1,9 +1,14 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { gzip, gzipSync } from "node:zlib";
 import type { OpenAPIHono } from "@hono/zod-openapi";
+import { accepts } from "hono/accepts";
 import { getMimeType } from "hono/utils/mime";
 import { StrongroomError } from "../contract/errors.ts";
-import type { Env } from "./api.ts";
+import type { Origin } from "../identity/caller.ts";
+import type { Env, RequestContext } from "./api.ts";
+import { baseHeaders } from "./respond.ts";
 
 /** The same folder from `src/http` and from `dist/http`. */
 const BUILT = fileURLToPath(new URL("../../dist/console/", import.meta.url));
@@ -36,8 +41,13 @@ export function consoleRoutes(app: OpenAPIHono<Env>): void {
   function serve(path: string, file: string, caching: string): void {
     const bytes = readFileSync(BUILT + file);
     const type = getMimeType(file) ?? "application/octet-stream";
-    const headers = { ...HEADERS, "content-type": type, "cache-control": caching };
-    app.get(path, () => new Response(bytes, { headers: { ...headers } }));
+    const headers = { ...HEADERS, "content-type": type, "cache-control": caching, vary: "accept-encoding" };
+    let gzipped: typeof bytes | undefined;
+    app.get(path, (c) => {
+      if (!acceptsGzip(c) || !type.startsWith("text/")) return new Response(bytes, { headers: { ...headers } });
+      gzipped ??= gzipSync(bytes);
+      return new Response(gzipped, { headers: { ...headers, "content-encoding": "gzip" } });
+    });
   }
 
   if (!existsSync(`${BUILT}index.html`)) {
@@ -51,4 +61,19 @@ export function consoleRoutes(app: OpenAPIHono<Env>): void {
   for (const name of readdirSync(`${BUILT}assets`)) {
     serve(`/assets/${name}`, `assets/${name}`, "public, max-age=31536000, immutable");
   }
+}
+
+/** The console is far from the vault, and a program is near. Only for metadata: a compressed length can leak text. */
+export async function packForConsole<Answer>(
+  answer: Answer,
+  c: RequestContext,
+  origin: Origin,
+): Promise<Answer | Response> {
+  if (!c.req.header("strongroom-console") || !acceptsGzip(c)) return answer;
+  const headers = { ...baseHeaders(origin, "application/json"), "content-encoding": "gzip" };
+  return new Response(await promisify(gzip)(JSON.stringify(answer)), { headers });
+}
+
+function acceptsGzip(c: RequestContext): boolean {
+  return accepts(c, { header: "Accept-Encoding", supports: ["gzip"], default: "identity" }) === "gzip";
 }

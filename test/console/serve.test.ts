@@ -1,3 +1,4 @@
+import { gunzipSync } from "node:zlib";
 import { OpenAPIHono } from "@hono/zod-openapi";
 import { expect, test } from "vitest";
 import type { Env } from "../../src/http/api.ts";
@@ -20,6 +21,12 @@ test("the page admits nothing inline or from elsewhere, and all that it names is
     types.push((await app.request(path!)).headers.get("content-type")!.split(";")[0]);
   }
   expect(types.sort()).toEqual(["image/svg+xml", "text/css", "text/javascript"]);
+});
+
+test("its files are compressed for whoever accepts that", async () => {
+  const packed = await app.request("/", { headers: { "accept-encoding": "br, gzip" } });
+  expect(packed.headers.get("content-encoding")).toBe("gzip");
+  expect(String(gunzipSync(await packed.arrayBuffer()))).toBe(await (await app.request("/")).text());
 });
 
 test.each(["/assets/", "/assets/missing.js", "/assets/..%2f..%2f..%2fpackage.json"])(

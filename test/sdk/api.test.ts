@@ -105,6 +105,19 @@ describe("the rest of the API", () => {
     expect(error.facts.reason_code).toBe("connection_lost");
   });
 
+  test("a listing is compressed for the console, and not for a program", async () => {
+    const { token } = await (await vault.tenant()).person("responder");
+    for (const [mark, encoding] of [
+      [{}, null],
+      [{ "strongroom-console": "1" }, "gzip"],
+    ] as const) {
+      const headers = { authorization: `Bearer ${token}`, ...mark };
+      const answer = await fetch(`${vault.url}/v1/artifacts?run_id=run`, { headers });
+      expect(answer.headers.get("content-encoding")).toBe(encoding);
+      expect(await answer.json()).toEqual({ items: [], next_cursor: null });
+    }
+  });
+
   test("every route has a call, and every call a route", async () => {
     const { paths } = (await (await fetch(`${vault.url}/openapi.json`)).json()) as { paths: Record<string, object> };
     const routes = Object.entries(paths).flatMap(([path, methods]) =>
