@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { InboxProvider } from "../grants/inbox.tsx";
 import { route } from "../state/route.ts";
 import { refreshSession, session } from "../state/session.ts";
 import { useStore } from "../state/store.ts";
@@ -29,5 +30,9 @@ export function App(): VNode {
   }
   if (!me || here.path[0] === "sign-in") return <SignIn key={here.query.name} route={here} notice={notice} />;
   // The key makes sure that nothing of one person's pages is left for the next.
-  return <Shell key={me.id} me={me} route={here} />;
+  return (
+    <InboxProvider key={me.id}>
+      <Shell me={me} route={here} />
+    </InboxProvider>
+  );
 }

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { Me } from "../../sdk/browser.ts";
-import { useInbox } from "../grants/use-inbox.ts";
+import { useInbox } from "../grants/inbox.tsx";
 import { link } from "../state/route.ts";
 import { showDialog } from "../ui/dialog.tsx";
 import { Avatar, Name } from "../ui/person.tsx";

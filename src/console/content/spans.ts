@@ -2,7 +2,7 @@ import type { RestoredTrace } from "../../sdk/browser.ts";
 import { parseJson } from "./json.ts";
 import { type Message, toConversation } from "./messages.ts";
 
-/** The parts of OTLP JSON that are shown.  */
+/** The parts of OTLP JSON that are shown. */
 interface AnyValue {
   stringValue?: string;
   intValue?: string | number;

@@ -12,8 +12,8 @@ import { Avatar, Name } from "../ui/person.tsx";
 import { Ago } from "../ui/time.tsx";
 import { GrantActions } from "./grant-actions.tsx";
 import { GrantBadges, GrantCase } from "./grant-case.tsx";
+import { useInbox } from "./inbox.tsx";
 import { RoleChanges } from "./role-changes.tsx";
-import { useInbox } from "./use-inbox.ts";
 
 export function InboxPage(): VNode {
   const inbox = useInbox();

@@ -1,8 +1,7 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { CallOptions } from "../../sdk/browser.ts";
 import { isTransient } from "../../sdk/retry.ts";
-import type { Failure } from "./failure.ts";
-import { toFailure } from "./failure.ts";
+import { type Failure, toFailure } from "./failure.ts";
 import { createStore } from "./store.ts";
 
 export interface Loaded<Value> {
@@ -39,7 +38,8 @@ export function useLoad<Value>(
   const current = state.key === key ? state : {};
   const reload = (): void => setRound((count) => count + 1);
 
-  useEffect(() => {
+  // A plain effect would hold the request back until the next frame is painted.
+  useLayoutEffect(() => {
     const controller = new AbortController();
     const { signal } = controller;
     let { value } = current;
