@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { Strongroom } from "../src/sdk/index.ts";
+// The built SDK, as users get it. Under tsx, every closure that a put makes is also given a name, at a cost.
+import { Strongroom } from "strongroom/sdk";
 import { drive } from "./load.ts";
 import { batches, prompt } from "./payloads.ts";
 import { median, type Rig } from "./rig.ts";
@@ -14,7 +15,7 @@ export async function benchSdk(rig: Rig): Promise<void> {
   const client = new Strongroom({ url: vault.url, token: writer.token });
 
   /** The loop's time is all that this thread was busy for: encoding, sending, parsing and collecting garbage. */
-  function contender(name: string, content: object, runs: number) {
+  function contender(content: object, runs: number) {
     const loopMicros: number[] = [];
     async function round() {
       const before = performance.eventLoopUtilization();
@@ -28,26 +29,30 @@ export async function benchSdk(rig: Rig): Promise<void> {
       loopMicros.push((performance.eventLoopUtilization(before).active * 1000) / puts);
       return (puts * 1000) / (performance.now() - start);
     }
-    return { name, round, loopMicros };
+    return { round, loopMicros };
   }
 
-  const bytes = randomBytes(4096);
-  const contenders = [
-    contender("4 KiB SDK puts a second, one run", bytes, 1),
-    contender("4 KiB SDK puts a second, 100 runs", bytes, 100),
-    contender("4 KiB JSON values a second, 100 runs", JSON.parse(String(prompt(4096))), 100),
-  ];
-  const load = { url: vault.url, ...batches([writer]), connections: 16, seconds };
-  const [raw, ...rates] = await rig.race(
-    async () => (await drive(load)).perSecond * 100,
-    ...contenders.map(({ round }) => round),
-  );
-  for (const [index, { name, loopMicros }] of contenders.entries()) {
-    rig.report(name, {
-      SDK: rates[index]!,
-      "batch route": raw!,
-      "× batch route": rates[index]! / raw!,
-      "µs of the event loop a put": median(loopMicros.slice(1)),
-    });
+  /** The route gets the same content as the SDK, since the server compresses JSON and not random bytes. */
+  async function compare(content: object, bytes: Buffer, rows: Record<string, number>) {
+    const { requests, ...load } = batches([writer]);
+    const base64 = `"base64":"${bytes.toString("base64")}"`;
+    for (const each of requests) each.body = Buffer.from(String(each.body).replace(/"base64":"[^"]*"/g, base64));
+    const contenders = Object.values(rows).map((runs) => contender(content, runs));
+    const [raw, ...rates] = await rig.race(
+      async () => (await drive({ url: vault.url, ...load, requests, connections: 16, seconds })).perSecond * 100,
+      ...contenders.map(({ round }) => round),
+    );
+    for (const [index, name] of Object.keys(rows).entries()) {
+      rig.report(name, {
+        SDK: rates[index]!,
+        "batch route": raw!,
+        "× batch route": rates[index]! / raw!,
+        "µs of the event loop a put": median(contenders[index]!.loopMicros.slice(1)),
+      });
+    }
   }
+
+  const [bytes, json] = [randomBytes(4096), prompt(4096)];
+  await compare(bytes, bytes, { "4 KiB SDK puts a second, one run": 1, "4 KiB SDK puts a second, 100 runs": 100 });
+  await compare(JSON.parse(String(json)), json, { "4 KiB JSON values a second, 100 runs": 100 });
 }
