@@ -48,7 +48,7 @@ function eventAt(tenant: string, number: number): ActorEvent {
 }
 
 /** Records events as the server does, and waits until the server has sealed them. */
-async function fillLogs(vault: BenchVault, tenants: string[], count: number): Promise<void> {
+export async function fillLogs(vault: BenchVault, tenants: string[], count: number): Promise<void> {
   const database = openPostgres(vault.env.STRONGROOM_DATABASE_URL!, pino({ level: "silent" }));
   for (let first = 0; first < count; first += BATCH) {
     const numbers = Array.from({ length: Math.min(BATCH, count - first) }, (_, place) => first + place);

@@ -1,6 +1,7 @@
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { benchAudit } from "./audit.ts";
+import { benchConsole } from "./console.ts";
 import { benchErasure } from "./erasure.ts";
 import { benchInterfaces } from "./interfaces.ts";
 import { benchLarge } from "./large.ts";
@@ -21,6 +22,7 @@ const SUITES: Record<string, (rig: Rig) => Promise<void>> = {
   erasure: benchErasure,
   scale: benchScale,
   interfaces: benchInterfaces,
+  console: benchConsole,
 };
 
 const { values, positionals } = parseArgs({

@@ -1,37 +1,18 @@
-import { accessSync, constants, readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { readFileSync } from "node:fs";
 import axe from "axe-core";
-import { type Browser, type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core";
+import type { Browser, BrowserContextOptions, Locator, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import type { Client, TestVault } from "../support/vault.ts";
-
-const OFFLINE = [
-  "--disable-gpu",
-  "--disable-quic",
-  "--no-first-run",
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--disable-sync",
-];
+import { launchChromium, newPage } from "./chromium.ts";
 
 export const PHONE = { viewport: { width: 360, height: 740 }, hasTouch: true };
-
-function findChromium() {
-  for (const folder of process.env.PATH!.split(delimiter)) {
-    try {
-      accessSync(join(folder, "chromium"), constants.X_OK);
-      return join(folder, "chromium");
-    } catch {}
-  }
-  throw new Error("The console's tests need chromium on PATH.");
-}
 
 /** One browser for a file. Any test fails whose pages throw, break the CSP, or ask another origin for anything. */
 export function useBrowser(vault: TestVault, otherOrigins: string[] = []) {
   let browser: Browser;
   const faults: string[] = [];
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath: findChromium(), args: OFFLINE });
+    browser = await launchChromium();
   });
   afterEach(async () => {
     await Promise.all(browser.contexts().map((context) => context.close()));
@@ -41,11 +22,8 @@ export function useBrowser(vault: TestVault, otherOrigins: string[] = []) {
 
   /** Opens an address of the console in a new profile, signed in as the caller if there is one. */
   return async function visit(caller: Client | undefined, address = "", options: BrowserContextOptions = {}) {
-    const context = await browser.newContext({ reducedMotion: "reduce", ...options });
-    context.setDefaultTimeout(20_000);
-    if (caller) await context.addCookies([{ name: "strongroom_session", value: caller.token, url: vault.url }]);
     const origins = [vault.url, ...otherOrigins];
-    const page = await context.newPage();
+    const page = await newPage(browser, vault.url, caller, options);
     page.on("request", (request) => origins.includes(new URL(request.url()).origin) || faults.push(request.url()));
     page.on("pageerror", (error) => faults.push(String(error.stack)));
     page.on("console", (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
