@@ -5,8 +5,8 @@ import type { Db } from "../db/database.ts";
 type Labelled = Pick<ArtifactRow, "id" | "tenant" | "run_id" | "trace_id" | "subjects">;
 
 /**
- * Which of these artifacts each hold in force keeps. It is the rule of `isHeld` for many rows at once: asking that of
- * each row would read every hold, and the row's whole trace, each time.
+ * Which of these artifacts each hold in force keeps. It is the rule of `currentState` for many rows at once: SQL would
+ * compare each row with each hold, under the tenant's lock. The model test holds the two equal.
  */
 export async function findHolds(db: Db, artifacts: Labelled[]): Promise<Map<string, string[]>> {
   const kept = new Map<string, string[]>();
