@@ -26,7 +26,7 @@ export async function setUpFirstTenant(vault: Vault, settings: Settings): Promis
 
 /** The keys themselves are never printed: output often ends up in a log. */
 export function welcome(url: string, folder: string, settings: Settings): string {
-  const writerKey = `'${join(folder, "writer.key").replaceAll("'", "'\\''")}'`;
+  const keyFile = (name: string): string => `'${join(folder, name).replaceAll("'", "'\\''")}'`;
   const meta = '{"run_id":"run_1","kind":"prompt"}';
   return `
 This is a new vault, with one tenant, "default".
@@ -37,6 +37,12 @@ This is a new vault, with one tenant, "default".
 
 Store a first artifact:
 
-curl ${url}/v1/artifacts -H "Authorization: Bearer $(cat ${writerKey})" -H 'Artifact-Meta: ${meta}' -H 'Content-Type: text/plain' --data-binary 'Hello, Strongroom'
+curl ${url}/v1/artifacts -H "Authorization: Bearer $(cat ${keyFile("writer.key")})" -H 'Artifact-Meta: ${meta}' -H 'Content-Type: text/plain' --data-binary 'Hello, Strongroom'
+
+Reading it takes a person who asks, and another who approves. Add them, then open ${url}:
+
+strongroom login --url ${url} --with-key < ${keyFile("admin.key")}
+strongroom principal create oncall --type person --role responder
+strongroom principal create lead --type person --role approver
 `;
 }

@@ -7,7 +7,7 @@ import { readSettings } from "../../src/server/settings.ts";
 import { openObjects } from "../../src/server/stores.ts";
 import { ok } from "../support/client.ts";
 import { findProgram, run } from "../support/daemon.ts";
-import { spawnServer } from "../support/process.ts";
+import { COMMAND, spawnServer } from "../support/process.ts";
 import { newStorage, onServers } from "../support/storage.ts";
 import { createTenant } from "../support/tenant.ts";
 
@@ -145,6 +145,10 @@ test("the first start prints a command that works, and SIGTERM lets an upload fi
     .filter((path) => path.endsWith(".key"));
   expect(keys.map((path) => statSync(path).mode & 0o777)).toEqual([0o600, 0o600, 0o600, 0o600]);
   for (const path of keys) expect(server.output()).not.toContain(readFileSync(path, "utf8").trim());
+  const login = /^strongroom (login .*)/m.exec(server.output())![1];
+  await run("sh", ["-c", `"$0" "$1" ${login}`, process.execPath, COMMAND], {
+    env: { XDG_CONFIG_HOME: env.XDG_CONFIG_HOME },
+  });
 
   const { readable, writable } = new TransformStream();
   const body = writable.getWriter();
