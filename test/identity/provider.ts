@@ -18,7 +18,7 @@ export async function startProvider(redirectUris: string[]) {
     features: { devInteractions: { enabled: false } },
     pkce: { required: () => true },
     ttl: { AccessToken: 60, Grant: 60, IdToken: 60, Interaction: 60, Session: 60 },
-    findAccount: (_context, accountId) => ({ accountId, claims: () => state.signedIn }),
+    findAccount: (_context, accountId) => ({ accountId, claims: () => state.signedIn! }),
   });
   const answer = provider.callback();
   server.on("request", async (request, response) => {
