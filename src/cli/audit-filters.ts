@@ -4,6 +4,7 @@ import { artifactIdOf } from "../sdk/artifacts.ts";
 import type { EventFilter, Strongroom } from "../sdk/index.ts";
 import { usage } from "./failure.ts";
 import { pastTime } from "./options.ts";
+import { findPrincipal } from "./principals.ts";
 
 type Named = "artifact" | "run" | "grant" | "erasure" | "hold" | "actor" | "principal" | "action" | "since" | "until";
 
@@ -51,13 +52,6 @@ export async function filterOf(
   };
 }
 
-/** An auditor may not list principals, but the log names each one where it was created. */
 async function idOf(vault: Strongroom, name: string): Promise<string> {
-  if (idPattern("prn").test(name) || NOT_PRINCIPALS.includes(name)) return name;
-  const wanted = name.normalize().toLowerCase();
-  for await (const page of vault.audit.events({ action: "principal.create", limit: 1000 }).pages()) {
-    const [id] = Object.entries(page.names).find(([, known]) => known.toLowerCase() === wanted) ?? [];
-    if (id) return id;
-  }
-  throw usage(`The log knows nobody named ${name}.`);
+  return idPattern("prn").test(name) || NOT_PRINCIPALS.includes(name) ? name : (await findPrincipal(vault, name)).id;
 }

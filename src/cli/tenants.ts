@@ -36,7 +36,10 @@ export function tenantCommands(program: Command, cli: Cli): void {
     .addOption(keyFileOption())
     .addHelpText(
       "after",
-      examples("STRONGROOM_OPERATOR_KEY_FILE=operator.key strongroom tenant create acme -o admin.key"),
+      examples(
+        "tenant create acme -o admin.key",
+        "STRONGROOM_OPERATOR_KEY_FILE=operator.key strongroom tenant create acme --url https://vault.example.com",
+      ),
     )
     .action(async (name, { output }) => {
       const { tenants } = await connectAsOperator(cli);

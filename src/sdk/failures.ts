@@ -15,6 +15,8 @@ const CODES: Record<number, ErrorCode> = {
   500: "internal",
 };
 
+const NO_TOKEN = "No token reached the vault. Give the client a `token`, or set STRONGROOM_TOKEN.";
+
 const NOT_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
 const UNUSABLE =
   /^unexpected redirect$|^bad port$|^UND_ERR_INVALID_ARG$|CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_SSL_WRONG_VERSION/;
@@ -28,6 +30,7 @@ export function fromAnswer({ status, headers }: Fetched, body: string): Strongro
   const retry_after_seconds = parseRetryAfter(headers.get("retry-after"));
   const wait = retry_after_seconds === undefined ? {} : { retry_after_seconds };
   const problem = parseProblem(body);
+  if (problem?.reason_code === "no_credential") problem.detail = NO_TOKEN;
   if (problem) return fromProblem({ ...problem, status, ...wait });
   const code = CODES[status] ?? (status > 500 ? "unavailable" : "invalid");
   const message = `HTTP ${status} came from something other than Strongroom. Check the URL, and any proxy before it.`;

@@ -217,7 +217,7 @@ describe("audit", () => {
     ]);
     expect(found.err).toContain("--limit 0");
     expect((await auditor.tried(["audit", "search", "--action", "artifact.raed"])).code).toBe(2);
-    expect((await auditor.tried(["audit", "search", "--actor", "nobody"])).code).toBe(2);
+    expect((await auditor.tried(["audit", "search", "--actor", "nobody"])).code).toBe(5);
 
     const tail = auditor.start(["audit", "tail", ...writes, "-n", "1", "--json"]);
     await tail.sees(tail.stdout, ids[1]!);

@@ -308,6 +308,11 @@ describe("retries", () => {
     }
   });
 
+  test("a client without a token is told where to give one", async () => {
+    const anonymous = new Strongroom({ url: vault.url, token: "" });
+    expect((await failure(anonymous.put("x", META))).message).toContain("STRONGROOM_TOKEN");
+  });
+
   test.each([
     { status: 200, body: "<html>" },
     { status: 200, body: '{"results":[{}]}' },
