@@ -1,7 +1,8 @@
-import type { Command } from "@commander-js/extra-typings";
+import { type Command, Option } from "@commander-js/extra-typings";
 import type { ApiKey, CreatedApiKey } from "../sdk/index.ts";
 import type { Cli } from "./cli.ts";
 import { connect } from "./connect.ts";
+import { readText } from "./files.ts";
 import { showDeadline, showTime } from "./format.ts";
 import { handOver, keyFileOption } from "./new-key.ts";
 import { examples, futureTime, seconds } from "./options.ts";
@@ -47,12 +48,14 @@ export function apiKeyCommands(program: Command, cli: Cli): void {
     .argument("<service>", "a name or an id")
     .option("--label <text>", "where it is used")
     .option("--expires <time>", "a time, or a duration from now", futureTime)
+    .addOption(currentKeyOption())
     .addOption(keyFileOption())
     .addHelpText("after", examples("api-key create support-agent --label staging --expires 90d -o staging.key"))
-    .action(async (service, { label, expires, output }) => {
+    .action(async (service, { label, expires, output, currentKeyFile }) => {
       const vault = await connect(cli);
       const { id } = await findPrincipal(vault, service);
-      await issue(output, () => vault.apiKeys.create(id, { label, expires_at: expires }));
+      const current_key = currentKeyFile && (await readText(cli, currentKeyFile));
+      await issue(output, () => vault.apiKeys.create(id, { label, expires_at: expires, current_key }));
     });
 
   apiKey
@@ -62,12 +65,16 @@ export function apiKeyCommands(program: Command, cli: Cli): void {
     .argument("<key>", "the old key's id")
     .option("--overlap <duration>", "how long the old key works; by default a day", seconds)
     .option("--expires <time>", "of the new key: a time, or a duration from now", futureTime)
+    .addOption(currentKeyOption())
     .addOption(keyFileOption())
     .addHelpText("after", examples("api-key rotate support-agent key_01j… --overlap 1h -o agent.key"))
-    .action(async (service, key, { overlap, expires, output }) => {
+    .action(async (service, key, { overlap, expires, output, currentKeyFile }) => {
       const vault = await connect(cli);
       const { id } = await findPrincipal(vault, service);
-      await issue(output, () => vault.apiKeys.rotate(id, key, { overlap_seconds: overlap, expires_at: expires }));
+      const current_key = currentKeyFile && (await readText(cli, currentKeyFile));
+      await issue(output, () =>
+        vault.apiKeys.rotate(id, key, { overlap_seconds: overlap, expires_at: expires, current_key }),
+      );
     });
 
   apiKey
@@ -81,4 +88,8 @@ export function apiKeyCommands(program: Command, cli: Cli): void {
       const revoked = await vault.apiKeys.revoke((await findPrincipal(vault, service)).id, key);
       await show(cli, revoked, `Revoked ${revoked.id}`);
     });
+}
+
+function currentKeyOption(): Option<"--current-key-file <file>"> {
+  return new Option("--current-key-file <file>", "a working key of the service; under OIDC, a resumer needs it");
 }

@@ -106,6 +106,7 @@ function adviceOn({ asOperator }: Cli, { code, facts }: StrongroomError): string
     return [`Wait for it with: strongroom grant wait ${facts.grant_id}`];
   }
   if (facts.reason_code === "no_grant") return ["People request a grant with `strongroom grant request`."];
+  if (facts.reason_code === "key_not_shown") return ["Give it with --current-key-file FILE."];
   if (facts.reason_code === "unreachable") {
     return ["Start a vault with `strongroom serve`, or name one with --url or STRONGROOM_URL."];
   }

@@ -53,3 +53,18 @@ test("a person signs in through the provider, with a browser here or elsewhere",
     expect(await user.json(["whoami"])).toMatchObject({ name: "oncall@example.com", roles: ["responder"] });
   }
 }, 240_000);
+
+test("under OIDC, a resumer's new key takes one that works", async () => {
+  const provider = await startProvider([]);
+  const oidc = { ...CLIENT, issuer: provider.issuer, groups: { sre: "responder" } };
+  const env = { STRONGROOM_PUBLIC_URL: "https://vault.test" };
+  const vault = await startVault({ env, config: { tenants: { sso: { oidc } } } });
+  onTestFinished(() => vault.close().finally(provider.close));
+  const t = await vault.tenant("sso");
+  const agent = await t.service("writer", "resumer");
+  const admin = shell({ STRONGROOM_URL: vault.url, STRONGROOM_TOKEN: t.admin.token });
+  const create = ["api-key", "create", agent.id];
+  expect(await admin.tried(create)).toMatchObject({ code: 4, err: expect.stringContaining("--current-key-file") });
+  const made = await admin.json([...create, "--current-key-file", admin.file("key", `${agent.token}\n`)]);
+  await admin.ok(["api-key", "rotate", agent.id, made.id, "--current-key-file", "-"], { stdin: made.api_key });
+}, 240_000);
