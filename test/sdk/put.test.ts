@@ -334,9 +334,9 @@ describe("redaction and traces", () => {
     const proxy = await startProxy(vault.url);
     const writer = connect({
       url: proxy.url,
-      redact(content, { kind }) {
-        if (kind === "throws") throw new Error(content);
-        return kind === "forgets" ? undefined : Object.assign(content, { card: "[removed]" });
+      redact(content: object, { kind }) {
+        if (kind === "throws") throw new Error(String(content));
+        return kind === "forgets" ? (undefined as never) : Object.assign(content, { card: "[removed]" });
       },
     });
     const order = { card: "SECRET" };
