@@ -1,7 +1,7 @@
-import { hash } from "node:crypto";
 import { recordAll } from "../audit/record.ts";
 import type { ArtifactMeta, Reference } from "../contract/artifacts.ts";
 import { StrongroomError } from "../contract/errors.ts";
+import { digestOf } from "../crypto/hmac.ts";
 import { authorize } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Permission } from "../policy/policy.ts";
@@ -133,7 +133,7 @@ async function draftAll(
 async function loosen(draft: Draft, bytes: Buffer): Promise<Loose> {
   const { codec, body } =
     draft.sensitivity === "restricted" ? { codec: "identity" as const, body: bytes } : await compress(bytes);
-  return { draft, size: bytes.length, sha256: hash("sha256", bytes, "buffer"), codec, body };
+  return { draft, size: bytes.length, sha256: digestOf("sha256", bytes), codec, body };
 }
 
 function* slices(bytes: Buffer): Generator<Buffer> {

@@ -4,6 +4,7 @@ const RANDOM_DIGITS = 16;
 
 const entropy = new Uint8Array(RANDOM_DIGITS * 256);
 let used = entropy.length;
+const codes = Array.from({ length: TIME_DIGITS + RANDOM_DIGITS }, () => 0);
 
 /** A prefix and a lower-case ULID. Ids sort by time, so that indexes grow at one end. */
 export function newId(prefix: string): string {
@@ -11,11 +12,11 @@ export function newId(prefix: string): string {
     crypto.getRandomValues(entropy);
     used = 0;
   }
-  const digits: number[] = [];
-  for (let time = Date.now(); digits.length < TIME_DIGITS; time = Math.floor(time / 32)) digits.unshift(time % 32);
-  for (const byte of entropy.subarray(used, used + RANDOM_DIGITS)) digits.push(byte % 32);
-  used += RANDOM_DIGITS;
-  return `${prefix}_${String.fromCharCode(...digits.map((digit) => ALPHABET.charCodeAt(digit)))}`;
+  for (let at = TIME_DIGITS - 1, time = Date.now(); at >= 0; at--, time = Math.floor(time / 32)) {
+    codes[at] = ALPHABET.charCodeAt(time % 32);
+  }
+  for (let at = TIME_DIGITS; at < codes.length; at++) codes[at] = ALPHABET.charCodeAt((entropy[used++] as number) % 32);
+  return `${prefix}_${String.fromCharCode(...codes)}`;
 }
 
 export function idPattern(prefix: string): RegExp {

@@ -1,6 +1,7 @@
 // Cobblestone-256, the AES-256-GCM and SHA-512 instance of https://c2sp.org/chunked-encryption.
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { timingSafeEqual } from "node:crypto";
 import { damaged, NONCE_BYTES, openGcm, sealGcm, TAG_BYTES } from "./gcm.ts";
+import { hmac } from "./hmac.ts";
 import { fillRandom, KEY_BYTES } from "./random.ts";
 
 const SALT_BYTES = 24;
@@ -111,10 +112,10 @@ function derive(key: Buffer, context: Buffer, header: Buffer): MessageKeys {
   input.set(context, saltAt + SALT_BYTES);
 
   input[input.length - 1] = 1;
-  input.set(createHmac("sha512", key).update(input.subarray(SHA512_BYTES)).digest());
+  input.set(hmac("sha512", key, input.subarray(SHA512_BYTES)));
   input[input.length - 1] = 2;
   // T2 takes the place of the info, which leaves T1 ‖ T2.
-  input.set(createHmac("sha512", key).update(input).digest(), SHA512_BYTES);
+  input.set(hmac("sha512", key, input), SHA512_BYTES);
 
   const commitmentAt = KEY_BYTES + NONCE_BYTES;
   return {

@@ -1,9 +1,9 @@
-import { createHmac, type KeyObject } from "node:crypto";
+import { hmac } from "./hmac.ts";
 
 const LENGTH_BYTES = 4;
 
 /** Hex HMAC-SHA-256. Each part follows its length, so no two lists of parts give the same input. */
-export function keyedHash(key: KeyObject, parts: readonly (string | Buffer)[]): string {
+export function keyedHash(key: Buffer, parts: readonly (string | Buffer)[]): string {
   let size = 0;
   for (const part of parts) size += LENGTH_BYTES + Buffer.byteLength(part);
   const input = Buffer.allocUnsafe(size);
@@ -13,5 +13,5 @@ export function keyedHash(key: KeyObject, parts: readonly (string | Buffer)[]): 
       typeof part === "string" ? input.write(part, at + LENGTH_BYTES) : part.copy(input, at + LENGTH_BYTES);
     at = input.writeUInt32BE(length, at) + length;
   }
-  return createHmac("sha256", key).update(input).digest("hex");
+  return hmac("sha256", key, input).toString("hex");
 }

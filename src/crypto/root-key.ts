@@ -1,4 +1,3 @@
-import { createSecretKey } from "node:crypto";
 import { StrongroomError } from "../contract/errors.ts";
 import { keyedHash } from "./keyed-hash.ts";
 import { KEY_BYTES } from "./random.ts";
@@ -25,7 +24,7 @@ export function localRootKey(bytes: Buffer): RootKey {
       `A root key has ${KEY_BYTES} bytes, and this one has ${bytes.length}. Make one with \`openssl rand -base64 32\`.`,
     );
   }
-  const name = `local:${keyedHash(createSecretKey(bytes), ["fingerprint"]).slice(0, 16)}`;
+  const name = `local:${keyedHash(bytes, ["fingerprint"]).slice(0, 16)}`;
   const wrapper = createWrapper(bytes);
   return {
     name,

@@ -1,4 +1,4 @@
-import { createPrivateKey, createSecretKey, type KeyObject } from "node:crypto";
+import { createPrivateKey, type KeyObject } from "node:crypto";
 import { keyedHash } from "../crypto/keyed-hash.ts";
 import { createWrapper } from "../crypto/wrapper.ts";
 
@@ -17,10 +17,9 @@ export interface TenantKeys {
 const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");
 
 export function tenantKeysOf(keys: { hashing: Buffer; signing: Buffer; text: Buffer }): TenantKeys {
-  const hashingKey = createSecretKey(keys.hashing);
   const texts = createWrapper(keys.text);
   return {
-    hash: (...parts) => keyedHash(hashingKey, parts),
+    hash: (...parts) => keyedHash(keys.hashing, parts),
     signingKey: createPrivateKey({ key: Buffer.concat([PKCS8_PREFIX, keys.signing]), format: "der", type: "pkcs8" }),
     sealText: (context, text) => texts.wrap(Buffer.from(text), Buffer.from(context)),
     openText: (context, sealed) => texts.unwrap(sealed, Buffer.from(context)).toString(),
