@@ -77,7 +77,7 @@ function widen(extent: Extent, other: Extent): void {
 }
 
 function fetchExtent(objects: ObjectStore, { id, start, end }: Extent): Promise<Buffer> {
-  return getStored(objects, packKey(id), start, end - start);
+  return getStored(objects, packKey(id), { offset: start, length: end - start });
 }
 
 function cut(bytes: Buffer, { start }: Extent, { object_offset, stored_length }: Place): Buffer {

@@ -1,21 +1,21 @@
-import { pMapIterable } from "p-map";
 import type { ArtifactRow } from "../catalog/tables.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { CHUNK_BYTES, HEADER_BYTES, openChunks, SEALED_CHUNK_BYTES, sealedLength } from "../crypto/cobblestone.ts";
-import type { ObjectStore } from "../objects/store.ts";
+import type { ObjectStore, ByteRange as StoredRange } from "../objects/store.ts";
 import { contextOf, type Secret } from "./envelope.ts";
 import { PART_BYTES, partKey } from "./layout.ts";
 import type { ByteRange } from "./range.ts";
 
 const PARTS_AHEAD = 3;
+const CHUNKS_AT_ONCE = 32;
 
-export async function getStored(objects: ObjectStore, key: string, offset: number, length: number): Promise<Buffer> {
-  const bytes = await objects.get(key, { offset, length });
-  if (bytes?.length === length) return bytes;
+export async function getStored(objects: ObjectStore, key: string, range: StoredRange): Promise<Buffer> {
+  const bytes = await objects.get(key, range);
+  if (bytes?.length === range.length) return bytes;
   throw new StrongroomError("damaged", `The bucket's object ${key} is ${bytes ? "cut short" : "missing"}.`);
 }
 
-/** Opens a range of a series, a part's worth at a time. No byte is yielded before its chunk is authenticated. */
+/** Opens a range of a series, a few chunks at a time. No byte is yielded before its chunk is authenticated. */
 export async function* openSeries(
   objects: ObjectStore,
   row: ArtifactRow,
@@ -30,24 +30,12 @@ export async function* openSeries(
     last === row.size - 1
       ? total
       : Math.min(total, HEADER_BYTES + (Math.floor(last / CHUNK_BYTES) + 1) * SEALED_CHUNK_BYTES);
-  const header = await getStored(objects, partKey(row.object_id, 0), 0, HEADER_BYTES);
+  const header = await getStored(objects, partKey(row.object_id, 0), { offset: 0, length: HEADER_BYTES });
   const open = openChunks(key, contextOf(row), header);
 
-  function* spans(): Generator<[part: number, offset: number, length: number]> {
-    for (let at = start; at < end; at += PART_BYTES - (at % PART_BYTES)) {
-      yield [Math.floor(at / PART_BYTES), at % PART_BYTES, Math.min(end - at, PART_BYTES - (at % PART_BYTES))];
-    }
-  }
-
-  // Each part is fetched whole, so that a slow client never holds a read of the store open.
-  const parts = pMapIterable(
-    spans(),
-    ([part, offset, length]) => getStored(objects, partKey(row.object_id, part), offset, length),
-    { concurrency: PARTS_AHEAD, backpressure: PARTS_AHEAD },
-  );
   let carried: Buffer = Buffer.alloc(0);
   let at = start;
-  for await (let rest of parts) {
+  for await (let rest of fetchParts(objects, row.object_id, start, end)) {
     const plain: Buffer[] = [];
     while (at < end) {
       const needed = Math.min(SEALED_CHUNK_BYTES, end - at) - carried.length;
@@ -58,8 +46,32 @@ export async function* openSeries(
       at += sealed.length;
       rest = rest.subarray(needed);
       carried = carried.subarray(0, 0);
+      if (plain.length === CHUNKS_AT_ONCE) yield plain.splice(0);
     }
     carried = Buffer.concat([carried, rest]);
-    yield plain;
+    if (plain.length > 0) yield plain;
+  }
+}
+
+/**
+ * A stretch of a series, part by part. Each is fetched whole, so that a slow client never holds a read of the store
+ * open. Its memory is used again once the next is asked for: fresh memory for each would keep the collector busy.
+ */
+async function* fetchParts(objects: ObjectStore, id: string, start: number, end: number): AsyncGenerator<Buffer> {
+  const ahead: { into: Buffer; bytes: Promise<Buffer> }[] = [];
+  let at = start;
+  function fetchNext(into: Buffer): void {
+    const offset = at % PART_BYTES;
+    const length = Math.min(end - at, PART_BYTES - offset);
+    const bytes = getStored(objects, partKey(id, Math.floor(at / PART_BYTES)), { offset, length, into });
+    // It is awaited at its turn. Until then its failure must not count as unhandled.
+    bytes.catch(() => {});
+    ahead.push({ into, bytes });
+    at += length;
+  }
+  while (at < end && ahead.length < PARTS_AHEAD) fetchNext(Buffer.allocUnsafe(Math.min(end - at, PART_BYTES)));
+  for (let part = ahead.shift(); part; part = ahead.shift()) {
+    yield await part.bytes;
+    if (at < end) fetchNext(part.into);
   }
 }

@@ -25,7 +25,7 @@ export async function verifyStored(deps: VerifyDeps, row: ArtifactRow, pack?: Bu
   if (isPack(row.object_id)) {
     const stored =
       pack?.subarray(row.object_offset, row.object_offset + row.stored_length) ??
-      (await getStored(deps.objects, packKey(row.object_id), row.object_offset, row.stored_length));
+      (await getStored(deps.objects, packKey(row.object_id), { offset: row.object_offset, length: row.stored_length }));
     digest.update(openPacked(row, secret, stored));
   } else {
     for await (const chunks of openSeries(deps.objects, row, secret, [0, row.size - 1])) {

@@ -130,7 +130,7 @@ async function read(path: string, range?: ByteRange): Promise<Buffer> {
   const handle = await open(path, "r");
   try {
     const { offset, length } = range ?? { offset: 0, length: (await handle.stat()).size };
-    const bytes = Buffer.allocUnsafe(length);
+    const bytes = range?.into ?? Buffer.allocUnsafe(length);
     let filled = 0;
     while (filled < length) {
       const { bytesRead } = await handle.read(bytes, filled, length - filled, offset + filled);

@@ -71,7 +71,7 @@ export function s3Bytes(
     const path = folder + checkKey(key);
     const headers = sign("GET", path);
     if (range) headers.range = `bytes=${range.offset}-${range.offset + Math.max(range.length, 1) - 1}`;
-    const answer = await transport.get(path, headers);
+    const answer = await transport.get(path, headers, range?.into);
     const { status, body } = answer;
     if (status === 206 && range) return body.subarray(0, range.length);
     if (status === 200) return range ? body.subarray(range.offset, range.offset + range.length) : body;

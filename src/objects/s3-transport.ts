@@ -2,14 +2,17 @@ import http from "node:http";
 import https from "node:https";
 import { urlToHttpOptions } from "node:url";
 import { S3Error } from "minio";
-import { Pool } from "undici";
+import { type Dispatcher, Pool } from "undici";
 
 const SILENCE_MS = 8000;
 /** Far above any object that the vault writes, so that a store cannot exhaust memory. */
 const LARGEST_ANSWER = 1024 ** 3;
+/** Up to this size, a PUT's cost lies in the request and not in its bytes. */
+const SHORT_BYTES = 256 * 1024;
 
 export interface Answer {
   status: number;
+  version: string;
   body: Buffer;
 }
 
@@ -19,15 +22,9 @@ type Headers = Record<string, string>;
 export interface Transport {
   /** For minio. */
   request(options: http.RequestOptions, onResponse: (response: http.IncomingMessage) => void): http.ClientRequest;
-  /** Through node:http, which sends the chunks as they are, in one vectored write. */
-  put(
-    path: string,
-    headers: Headers,
-    chunks: readonly Buffer[],
-    signal?: AbortSignal,
-  ): Promise<Answer & { version: string }>;
-  /** Through undici, which takes less CPU for each request. */
-  get(path: string, headers: Headers): Promise<Answer>;
+  put(path: string, headers: Headers, chunks: readonly Buffer[], signal?: AbortSignal): Promise<Answer>;
+  /** A range's bytes go to `into`, if it is given. */
+  get(path: string, headers: Headers, into?: Buffer): Promise<Answer>;
   close(): Promise<void>;
 }
 
@@ -47,43 +44,61 @@ export function createTransport(base: URL): Transport {
     return sent.on("timeout", () => sent.destroy(new Error(`no answer for ${SILENCE_MS / 1000} s`)));
   };
 
+  /** Through undici, which takes less CPU for each request. */
+  function exchange(options: Dispatcher.DispatchOptions, into?: Buffer): Promise<Answer> {
+    return new Promise((resolve, reject) => {
+      const parts: Buffer[] = [];
+      let [status, version, filled] = [0, "", 0];
+      pool.dispatch(options, {
+        onRequestStart() {},
+        onResponseStart(_controller, statusCode, headers) {
+          [status, version] = [statusCode, versionIn(headers)];
+        },
+        onResponseData(_controller, part) {
+          if (into && status === 206) filled += part.copy(into, filled);
+          else parts.push(part);
+        },
+        onResponseEnd() {
+          if (into && status === 206) parts.push(into.subarray(0, filled));
+          resolve({ status, version, body: (parts.length === 1 && parts[0]) || Buffer.concat(parts) });
+        },
+        onResponseError: (_controller, error) => reject(error),
+      });
+    });
+  }
+
+  /** Through node:http, which sends the chunks as they are, and lets a slow link take its time over them. */
+  function stream(options: http.RequestOptions, chunks: readonly Buffer[]): Promise<Answer> {
+    return new Promise((resolve, reject) => {
+      const sent = request(options, (response) => {
+        const parts: Buffer[] = [];
+        const [status, version] = [response.statusCode ?? 0, versionIn(response.headers)];
+        response.on("data", (part: Buffer) => parts.length < 8 && parts.push(part)).on("error", reject);
+        response.on("end", () => resolve({ status, version, body: Buffer.concat(parts) }));
+      });
+      // Stays attached: a store that refuses early breaks the pipe after it has answered.
+      sent.on("error", reject);
+      for (const chunk of chunks) sent.write(chunk);
+      sent.end();
+    });
+  }
+
   return {
     request,
     put: (path, headers, chunks, signal) =>
-      new Promise((resolve, reject) => {
-        const sent = request({ hostname, port, method: "PUT", path, headers, signal }, (response) => {
-          const parts: Buffer[] = [];
-          const version = String(response.headers["x-amz-version-id"] ?? "null");
-          response.on("data", (part: Buffer) => parts.length < 8 && parts.push(part)).on("error", reject);
-          response.on("end", () => resolve({ status: response.statusCode ?? 0, version, body: Buffer.concat(parts) }));
-        });
-        // Stays attached: a store that refuses early breaks the pipe after it has answered.
-        sent.on("error", reject);
-        for (const chunk of chunks) sent.write(chunk);
-        sent.end();
-      }),
-    get: (path, headers) =>
-      new Promise((resolve, reject) => {
-        const parts: Buffer[] = [];
-        let status = 0;
-        pool.dispatch(
-          { method: "GET", path, headers },
-          {
-            onRequestStart() {},
-            onResponseStart(_controller, statusCode) {
-              status = statusCode;
-            },
-            onResponseData: (_controller, part) => void parts.push(part),
-            onResponseEnd: () => resolve({ status, body: (parts.length === 1 && parts[0]) || Buffer.concat(parts) }),
-            onResponseError: (_controller, error) => reject(error),
-          },
-        );
-      }),
+      signal || Number(headers["content-length"]) > SHORT_BYTES
+        ? stream({ hostname, port, method: "PUT", path, headers, signal }, chunks)
+        : exchange({ method: "PUT", path, headers, body: Buffer.concat(chunks) }),
+    get: (path, headers, into) => exchange({ method: "GET", path, headers }, into),
     async close() {
       agent.destroy();
       await pool.destroy();
     },
   };
+}
+
+function versionIn(headers: http.IncomingHttpHeaders): string {
+  return String(headers["x-amz-version-id"] ?? "null");
 }
 
 export function refusal({ status, body }: Answer): S3Error {

@@ -3,6 +3,8 @@ import { StrongroomError } from "../contract/errors.ts";
 export interface ByteRange {
   offset: number;
   length: number;
+  /** Memory of at least that length, which the store may use for its answer. */
+  into?: Buffer;
 }
 
 export interface ListedObject {
