@@ -46,6 +46,8 @@ create table artifacts (
 );
 create index artifacts_by_run on artifacts (run_id, tenant, seq);
 create index artifacts_by_trace on artifacts (trace_id, tenant, seq) where trace_id is not null;
+-- Finds a trace's subjects without reading the rest of the trace.
+create index artifacts_linking on artifacts (trace_id, tenant) where trace_id is not null and subjects is not null;
 create index artifacts_by_object on artifacts (object_id);
 create index artifacts_by_subject on artifacts using gin (subjects) where subjects is not null;
 -- An erasure probes this once for each artifact, and every probe would read the whole of a pending list.

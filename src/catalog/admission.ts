@@ -1,4 +1,4 @@
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import { StrongroomError } from "../contract/errors.ts";
 import type { Db, Tables } from "../db/database.ts";
 import type { ArtifactRow, FenceRow, Scope } from "./tables.ts";
@@ -8,6 +8,7 @@ export interface Candidate extends Pick<ArtifactRow, "tenant" | "run_id" | "trac
   started_at?: Date;
 }
 
+export type Fence = Omit<FenceRow, "created_at"> & { created_at: string };
 export type LateLink = Tables["late_links"];
 
 export interface Admission {
@@ -17,9 +18,14 @@ export interface Admission {
   links: LateLink[];
 }
 
-/** Checks uploads against fences and parents. The answer holds until a tenant's exclusive lock is next taken. */
-export async function admit(db: Db, candidates: Candidate[]): Promise<Admission> {
-  const fences = await loadFences(db, candidates);
+/**
+ * Checks uploads against fences and parents. The answer holds until a tenant's exclusive lock is next taken.
+ * Pass `near` if `fencesNear` has been read already.
+ */
+export async function admit(db: Db, candidates: Candidate[], near?: Fence[]): Promise<Admission> {
+  const fences = byValue(
+    near ?? (await db.selectNoFrom(fencesNear(candidates).as("near")).executeTakeFirstOrThrow()).near,
+  );
   const parents = await loadParents(db, candidates);
   const links = new Map<string, LateLink>();
 
@@ -54,7 +60,7 @@ export async function noteLateLinks(db: Db, links: LateLink[]): Promise<void> {
     on conflict do nothing`.execute(db);
 }
 
-function stops(fence: FenceRow, candidate: Candidate): boolean {
+function stops(fence: Fence, candidate: Candidate): boolean {
   const named = fence.subject === "" || (candidate.subjects?.includes(fence.subject) ?? false);
   switch (fence.scope) {
     case "run":
@@ -65,7 +71,7 @@ function stops(fence: FenceRow, candidate: Candidate): boolean {
       // An erased subject may return, but not through an upload that was under way at the time.
       return (
         candidate.started_at !== undefined &&
-        candidate.started_at <= fence.created_at &&
+        candidate.started_at <= new Date(fence.created_at) &&
         (candidate.subjects?.includes(fence.value) ?? false)
       );
   }
@@ -86,14 +92,22 @@ function valuesOf({ run_id, trace_id, subjects }: Candidate): string[] {
   return [run_id, trace_id ?? run_id, ...(subjects ?? [])];
 }
 
-async function loadFences(db: Db, candidates: Candidate[]): Promise<Map<string, FenceRow[]>> {
-  const values = [...new Set(candidates.flatMap(valuesOf))];
+/** The fences that may bear on these uploads, as one value, so that the caller's statement can carry it. */
+export function fencesNear(candidates: Candidate[]): RawBuilder<Fence[]> {
+  const values = new Set<string>();
   // A run that many people share has a fence for each one erased from it.
-  const subjects = [...new Set(candidates.flatMap((candidate) => candidate.subjects ?? []))];
-  const { rows } = await sql<FenceRow>`
-    select * from fences
-    where value = any (${values}) and (scope <> 'run' or subject = any (${["", ...subjects]}))`.execute(db);
-  const fences = new Map<string, FenceRow[]>();
+  const subjects = new Set([""]);
+  for (const candidate of candidates) {
+    for (const value of valuesOf(candidate)) values.add(value);
+    for (const subject of candidate.subjects ?? []) subjects.add(subject);
+  }
+  return sql`(
+    select coalesce(json_agg(fences), '[]') from fences
+    where value = any (${[...values]}) and (scope <> 'run' or subject = any (${[...subjects]})))`;
+}
+
+function byValue(rows: Fence[]): Map<string, Fence[]> {
+  const fences = new Map<string, Fence[]>();
   for (const row of rows) {
     const key = `${row.tenant} ${row.value}`;
     if (!fences.get(key)?.push(row)) fences.set(key, [row]);

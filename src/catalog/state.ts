@@ -3,11 +3,6 @@ import type { ArtifactState } from "../contract/artifacts.ts";
 import { type Db, NOW, type Tables } from "../db/database.ts";
 import type { ArtifactRow } from "./tables.ts";
 
-/** It names no outer row, so a query works it out once, and only if it is asked: not for each row of a long trace. */
-const heldSubjectsTraces = sql`
-  select held.value, unnest(array(select distinct trace_id from artifacts link where link.subjects @> array[held.value]))
-  from holds held where held.scope = 'subject' and held.released_at is null`;
-
 /** Whether a hold in force covers the row of `artifacts`. A subject covers the subjectless artifacts of its traces. */
 const isHeld = sql<boolean>`exists (
   select from holds hold
@@ -15,8 +10,10 @@ const isHeld = sql<boolean>`exists (
     when 'artifact' then hold.value = artifacts.id
     when 'run' then hold.value = artifacts.run_id
     when 'trace' then hold.value = artifacts.trace_id
-    else hold.value = any (artifacts.subjects)
-      or artifacts.subjects is null and (hold.value, artifacts.trace_id) in (${heldSubjectsTraces})
+    else hold.value = any (artifacts.subjects) or (artifacts.subjects is null and exists (
+      select from artifacts link
+      where link.trace_id = artifacts.trace_id and link.tenant = hold.tenant
+        and link.subjects is not null and hold.value = any (link.subjects)))
   end)`;
 
 /** An artifact is expired from the instant that its time is up, whether or not its key is destroyed yet. */

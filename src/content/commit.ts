@@ -1,5 +1,3 @@
-import { type RawBuilder, sql } from "kysely";
-import { insertEvents } from "../audit/record.ts";
 import { noteLateLinks } from "../catalog/admission.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { Db } from "../db/database.ts";
@@ -7,7 +5,7 @@ import { codeOf } from "../db/failures.ts";
 import { shareTenant } from "../db/locks.ts";
 import { isPack } from "./layout.ts";
 import { type Entry, type Plan, type PlanDeps, planCommit } from "./plan.ts";
-import type { NewRow } from "./repeats.ts";
+import { statementOf } from "./statement.ts";
 
 /** Resolves once the group's packs are in the bucket, and throws if it is by then too late to commit them. */
 export type PacksStored = () => Promise<void>;
@@ -19,12 +17,12 @@ export type PacksStored = () => Promise<void>;
 export async function commitAtOnce(deps: PlanDeps, all: Entry[], packsStored: PacksStored): Promise<Plan> {
   for (let entries = all; ; ) {
     const { plan, leftOut } = await againAfterRace(async () => {
-      const plan = await planCommit(deps.db, deps, entries);
+      const plan = await planCommit(deps.prepared, deps, entries);
       // A late link commits with its upload, which takes a transaction.
       if (plan.links.length > 0) return { plan, leftOut: plan.links.map((link) => link.tenant) };
       const statement = statementOf(plan);
       await packsStored();
-      return { plan, leftOut: (await statement.execute(deps.db)).rows[0]?.changed ?? [] };
+      return { plan, leftOut: (await statement.execute(deps.prepared)).rows[0]?.changed ?? [] };
     });
     if (leftOut.length === 0) return plan;
     entries = entries.filter((entry) => !leftOut.includes(entry.draft.tenant));
@@ -73,41 +71,4 @@ async function claimSeries(trx: Db, { object }: Entry, expires_at: Date): Promis
     .where("state", "=", "writing")
     .executeTakeFirst();
   if (!claimed.numUpdatedRows) throw new StrongroomError("unavailable", "The upload took too long. Try again.");
-}
-
-const COLUMNS =
-  sql.raw(`id, tenant, run_id, trace_id, span_id, kind, sensitivity, content_type, uploader_id, size, hash,
-  subjects, derived_from, idempotency, ttl_seconds, created_at, expires_at, object_id, object_offset, stored_length,
-  codec, key_version, wrapped_key`);
-const UNCHANGED = sql.raw("where (select cardinality(changed) from guard) = 0");
-
-/** Inserts all of the plan's packs, rows and events, or, if a tenant has changed, none. */
-function statementOf({ epochs, stored, events }: Plan): RawBuilder<{ changed: string[] }> {
-  const packs = new Map<string, object>();
-  const rows = stored.map(({ entry: { object }, row }) => {
-    if (isPack(object.id)) packs.set(object.id, { id: object.id, size: object.size, expires_at: row.expires_at });
-    return toJson(row);
-  });
-  return sql`
-    with guard as materialized (select changed_tenants(${[...epochs.keys()]}, ${[...epochs.values()]}) as changed),
-    packs as (
-      insert into objects (id, kind, state, size, expires_at)
-      select id, 'pack', 'stored', size, expires_at
-      from json_populate_recordset(null::objects, ${JSON.stringify([...packs.values()])}) ${UNCHANGED}),
-    stored as (
-      insert into artifacts (${COLUMNS})
-      select ${COLUMNS} from json_populate_recordset(null::artifacts, ${JSON.stringify(rows)}) ${UNCHANGED}),
-    recorded as (${insertEvents(events)} ${UNCHANGED})
-    select changed from guard`;
-}
-
-/** With nothing left that has a `toJSON`, which would slow the whole list down. */
-function toJson(row: NewRow): object {
-  return {
-    ...row,
-    hash: `\\x${row.hash.toString("hex")}`,
-    wrapped_key: `\\x${row.wrapped_key?.toString("hex")}`,
-    created_at: row.created_at.toISOString(),
-    expires_at: row.expires_at.toISOString(),
-  };
 }

@@ -15,6 +15,7 @@ import { type ByteRange, resolveRange } from "./range.ts";
 
 export interface GateDeps {
   db: Db;
+  prepared: Db;
   policy: Policy;
   denials: Denials;
 }
@@ -60,8 +61,8 @@ async function judgeAll(deps: GateDeps, asks: Ask[]): Promise<(Pass[] | Strongro
   const ids = [...new Set(asks.flatMap((ask) => ask.ids))];
   const callers = new Map(asks.map(({ caller }) => [`${caller.credential_id} ${caller.run_id}`, caller]));
   const [rows, judges] = await Promise.all([
-    selectArtifacts(deps.db).where(sql<boolean>`id = any (${ids})`).execute(),
-    loadAccess(deps.db, deps.policy, [...callers.values()]),
+    selectArtifacts(deps.prepared).where(sql<boolean>`id = any (${ids})`).execute(),
+    loadAccess(deps.prepared, deps.policy, [...callers.values()]),
   ]);
   const rowOf = new Map(rows.map((row) => [row.id, row]));
   const judgeOf = new Map([...callers.keys()].map((key, index) => [key, judges[index]]));
@@ -91,7 +92,7 @@ async function judgeAll(deps: GateDeps, asks: Ask[]): Promise<(Pass[] | Strongro
     for (const { verdict } of fresh) if (verdict.emergency && verdict.grant_id) emergencies.add(verdict.grant_id);
     return passes;
   });
-  await recordAll(deps.db, events);
+  await recordAll(deps.prepared, events);
   // After the events, so that a review racing this read has either seen it or is reopened.
   await reopenReviews(deps.db, [...emergencies]);
   return rulings;

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import type { Denials } from "../audit/denials.ts";
 import type { ActorEvent } from "../audit/record.ts";
-import { admit, type LateLink } from "../catalog/admission.ts";
+import { admit, type Fence, fencesNear, type LateLink } from "../catalog/admission.ts";
 import { toReference } from "../catalog/reference.ts";
 import type { Codec } from "../catalog/tables.ts";
 import type { ArtifactEvent, Reference } from "../contract/artifacts.ts";
@@ -16,6 +16,7 @@ import { answerRepeat, findEarlier, type NewRow } from "./repeats.ts";
 
 export interface PlanDeps {
   db: Db;
+  prepared: Db;
   keyring: Keyring;
   policy: Policy;
   denials: Denials;
@@ -47,9 +48,9 @@ export interface Plan {
 export async function planCommit(db: Db, deps: PlanDeps, entries: Entry[]): Promise<Plan> {
   const drafts = entries.map((entry) => entry.draft);
   // The epochs are read first, so that a change during the checks shows in them.
-  const terms = await readTerms(db, deps.keyring, [...new Set(drafts.map((draft) => draft.tenant))]);
+  const { terms, fences } = await readStanding(db, deps.keyring, drafts);
   const earlier = await findEarlier(db, drafts);
-  const { refusals, links } = await admit(db, drafts);
+  const { refusals, links } = await admit(db, drafts, fences);
 
   const outcomes = new Map<Entry, Outcome>();
   const stored: Plan["stored"] = [];
@@ -91,15 +92,30 @@ interface Terms {
   wrapper: Wrapper;
 }
 
-async function readTerms(db: Db, keyring: Keyring, tenants: string[]): Promise<Map<string, Terms>> {
-  const { rows } = await sql<Omit<Terms, "wrapper"> & { name: string }>`
-    select name, key_version, coalesce(epoch, 0) as epoch, ${NOW} as now
-    from tenants left join tenant_epochs on tenant = name where name = any (${tenants})`.execute(db);
+interface Standing {
+  now: Date;
+  tenants: { name: string; key_version: number; epoch: number }[] | null;
+  fences: Fence[];
+}
+
+/** All that most groups need to know, in one round trip. */
+async function readStanding(
+  db: Db,
+  keyring: Keyring,
+  drafts: Draft[],
+): Promise<{ terms: Map<string, Terms>; fences: Fence[] }> {
+  const { rows } = await sql<Standing>`
+    select ${NOW} as now, ${fencesNear(drafts)} as fences, (
+      select json_agg(standing) from (
+        select name, key_version, coalesce((select epoch from tenant_epochs where tenant = name), 0) as epoch
+        from tenants where name = any (${[...new Set(drafts.map((draft) => draft.tenant))]})) standing
+    ) as tenants`.execute(db);
+  const { now, tenants, fences } = rows[0] as Standing;
   const terms = new Map<string, Terms>();
-  for (const { name, now, epoch, key_version } of rows) {
+  for (const { name, epoch, key_version } of tenants ?? []) {
     terms.set(name, { now, epoch, key_version, wrapper: await keyring.wrapper(db, name, key_version) });
   }
-  return terms;
+  return { terms, fences };
 }
 
 function rowOf({ draft, secret, size, codec, object, offset, length }: Entry, terms: Terms): NewRow {

@@ -37,6 +37,7 @@ export async function openEmbedded(path: string, log?: Logger): Promise<Database
 
   return {
     db,
+    prepared: db,
     locks: localLocks(),
     async close() {
       clearInterval(timer);

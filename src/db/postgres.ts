@@ -1,13 +1,16 @@
 import type { Socket } from "node:net";
-import { Kysely, PostgresDialect } from "kysely";
+import { Kysely, PostgresDialect, type PostgresPool, type PostgresPoolClient } from "kysely";
 import pg from "pg";
 import type { Logger } from "pino";
 import type { Database, Tables } from "./database.ts";
-import { type Locks, localLocks } from "./locks.ts";
+import { sessionLocks } from "./session-locks.ts";
 
 const PATIENCE_MS = 5000;
 /** A connection in use that is silent for this long has lost its server. */
 const SILENCE_MS = 120_000;
+/** A plan made while a table is small must still do once it is large, so it may only look rows up by an index. */
+const PLAN_ONCE =
+  "-c plan_cache_mode=force_generic_plan -c enable_seqscan=off -c enable_hashjoin=off -c enable_mergejoin=off";
 
 export function openPostgres(url: string, log: Logger): Database {
   const types = new pg.TypeOverrides();
@@ -24,7 +27,23 @@ export function openPostgres(url: string, log: Logger): Database {
     // A reference means stored, whatever the server's default. Compiling short statements only slows them.
     options: "-c jit=off -c synchronous_commit=on",
   };
-  const pool = new pg.Pool({ ...config, max: 16, idleTimeoutMillis: 60_000 });
+  const general = openPool({ ...config, max: 16 }, log);
+  const planned = openPool({ ...config, max: 8, options: `${config.options} ${PLAN_ONCE}` }, log);
+  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: general }) });
+  const prepared = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: preparing(planned) }) });
+  const locks = sessionLocks({ ...config, query_timeout: PATIENCE_MS });
+  return {
+    db,
+    prepared,
+    locks,
+    async close() {
+      await Promise.all([db.destroy(), prepared.destroy(), locks.close()]);
+    },
+  };
+}
+
+function openPool(config: pg.PoolConfig, log: Logger): pg.Pool {
+  const pool = new pg.Pool({ ...config, idleTimeoutMillis: 60_000 });
   const socketOf = (client: pg.PoolClient): Socket => (client as unknown as pg.Client).connection.stream as Socket;
   pool.on("error", (error) => log.warn({ err: error }, "an idle database connection broke"));
   pool.on("connect", (client) => {
@@ -34,68 +53,28 @@ export function openPostgres(url: string, log: Logger): Database {
   });
   pool.on("acquire", (client) => socketOf(client).setTimeout(SILENCE_MS));
   pool.on("release", (_error, client) => socketOf(client).setTimeout(0));
-
-  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
-  const locks = sessionLocks(config);
-  return {
-    db,
-    locks,
-    async close() {
-      await Promise.all([db.destroy(), locks.close()]);
-    },
-  };
+  return pool;
 }
 
-interface Session {
-  client: pg.Client;
-  connected: Promise<unknown>;
-  ended: AbortController;
-}
-
-/** Advisory locks on one connection of their own, so that a replica's death frees them. */
-function sessionLocks(config: pg.ClientConfig): Locks & { close(): Promise<void> } {
-  const local = localLocks();
-  let current: Session | undefined;
-  let turn: Promise<unknown> = Promise.resolve();
-
-  function connect(): Session {
-    const client = new pg.Client({ ...config, query_timeout: PATIENCE_MS });
-    const session = { client, connected: client.connect(), ended: new AbortController() };
-    client.on("error", () => void end(session));
-    return session;
-  }
-
-  async function end(session: Session): Promise<void> {
-    if (current === session) current = undefined;
-    session.ended.abort();
-    await session.client.end();
-  }
-
-  /** After a failure it is unknown which locks the session holds, so it is ended and all of them are lost. */
-  function call(session: Session, lockFunction: string, name: string): Promise<boolean> {
-    const answer = turn.then(async () => {
-      await session.connected;
-      const { rows } = await session.client.query(`select ${lockFunction}(hashtextextended($1, 2)) as ok`, [name]);
-      return rows[0].ok;
-    });
-    turn = answer.catch(() => void end(session));
-    return answer;
-  }
-
+/** Gives each statement a name, under which a connection keeps its plan. */
+function preparing(pool: pg.Pool): PostgresPool {
+  const names = new Map<string, string>();
+  let named = 0;
   return {
-    tryWith: (name, work) =>
-      local.tryWith(name, async () => {
-        current ??= connect();
-        const session = current;
-        if (!(await call(session, "pg_try_advisory_lock", name))) return undefined;
-        try {
-          return await work(session.ended.signal);
-        } finally {
-          await call(session, "pg_advisory_unlock", name).catch(() => {});
-        }
-      }),
-    async close() {
-      if (current) await end(current);
+    async connect() {
+      const client = await pool.connect();
+      function query(text: string, values: unknown[]): Promise<unknown> {
+        const name = names.get(text) ?? `s${++named}`;
+        names.set(text, name);
+        return client.query({ name, text, values }).catch((error: pg.DatabaseError) => {
+          // A newer replica's migration has changed the statement's columns. Nothing of it has run.
+          if (error.routine !== "RevalidateCachedQuery") throw error;
+          names.delete(text);
+          return query(text, values);
+        });
+      }
+      return { query, release: client.release } as PostgresPoolClient;
     },
+    end: () => pool.end(),
   };
 }

@@ -104,6 +104,8 @@ function itemsOf(body: Buffer, maxBytes: number): (Upload | StrongroomError)[] {
       const item = parse(BatchItem, input, "item");
       const bytes = item.base64 === undefined ? bytesOfText(item.text ?? "") : decodeBase64(item.base64);
       if (bytes.length > maxBytes) return new StrongroomError("too_large", `An artifact is at most ${maxBytes} bytes.`);
+      // The text is as large as the bytes, and would be kept for as long as the meta.
+      item.text = item.base64 = undefined;
       return { meta: item, content_type: item.content_type, bytes };
     } catch (error) {
       if (error instanceof StrongroomError) return error;

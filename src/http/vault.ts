@@ -32,6 +32,7 @@ export interface TenantConfig extends ErasureConfig {
 /** The parts of a running vault. Each domain's functions declare the few that they need. */
 export interface Vault {
   db: Db;
+  prepared: Db;
   locks: Locks;
   objects: ObjectStore;
   keyring: Keyring;

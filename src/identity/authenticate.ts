@@ -90,7 +90,7 @@ async function prove(deps: IdentityDeps, token: string | undefined): Promise<Pro
   if (!token) return { reason_code: "no_credential" };
   const credential_id = claimedCredentialId(token);
   if (!credential_id) return { reason_code: "unknown_credential" };
-  const row = await credentialsWithHolders(deps.db)
+  const row = await credentialsWithHolders(deps.prepared)
     .select(["principals.id", "tenant", "name", "type", "roles", "provider_id"])
     .select(["kind", "secret_hash", "run_id", "credentials.created_at as issued_at", "expires_at", "last_used_at"])
     .select([IS_LIVE.as("live"), NOW.as("now")])

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { Configuration } from "openid-client";
 import type { Logger } from "pino";
+import type { Db } from "../db/database.ts";
 import type { Keyring } from "../keyring/keyring.ts";
 import type { NotifyConfig } from "../notify/config.ts";
 import type { AuthorizeDeps } from "./authorize.ts";
@@ -29,6 +30,7 @@ export interface Identity {
 }
 
 export interface IdentityDeps extends AuthorizeDeps {
+  prepared: Db;
   keyring: Keyring;
   identity: Identity;
   log: Logger;

@@ -43,13 +43,13 @@ export async function openVault(settings: Settings, log: Logger): Promise<OpenVa
     checkOidcRoles(connections, policy);
     const gateway = await createGateway({ metrics, policyDir: settings.POLICY_DIR });
     closers.push(gateway.close);
-    const { db, locks, close: closeDatabase } = await openDatabase(settings, log);
+    const { db, prepared, locks, close: closeDatabase } = await openDatabase(settings, log);
     closers.push(closeDatabase);
     const keyring = await migrateAndUnlock(db, settings);
     const objects = monitoredStore(await openObjects(settings), metrics, tracer);
     closers.push(() => objects.close());
 
-    const core = { db, locks, objects, keyring, policy, denials: createDenials(), log, metrics, connections };
+    const core = { db, prepared, locks, objects, keyring, policy, denials: createDenials(), log, metrics, connections };
     const quota = createQuota(core);
     const vault: Vault = {
       ...core,
