@@ -8,7 +8,7 @@ import type { Load } from "./load.ts";
 export function prompt(size: number): Buffer {
   const docs = new URL("../docs/", import.meta.url);
   const pages = readdirSync(docs).filter((name) => name.endsWith(".md"));
-  const messages = [];
+  const messages: object[] = [];
   let length = 0;
   for (const content of pages.flatMap((page) => readFileSync(new URL(page, docs), "utf8").split("\n\n"))) {
     const message = { role: messages.length % 2 ? "assistant" : "user", content };

@@ -68,7 +68,11 @@ export function draftOf(
 }
 
 /** The key is a caller's own text, or the SHA-256 of the content: the two never collide. */
-export function idempotencyOf({ caller, keys }: Sender, scope: string, key: string | Buffer): string {
+export function idempotencyOf(
+  { caller, keys }: Pick<Sender, "caller" | "keys">,
+  scope: string,
+  key: string | Buffer,
+): string {
   const purpose = typeof key === "string" ? "idempotency" : "once";
   return `${scope} ${keys.hash(purpose, caller.id, key).slice(0, 32)}`;
 }

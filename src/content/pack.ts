@@ -1,18 +1,16 @@
+import { availableParallelism } from "node:os";
+import { Piscina } from "piscina";
 import { newId } from "../contract/ids.ts";
-import { encrypt, sealedLength } from "../crypto/cobblestone.ts";
-import { randomKey } from "../crypto/random.ts";
+import { KIB } from "../contract/limits.ts";
+import { KEY_BYTES } from "../crypto/random.ts";
 import { contextOf } from "./envelope.ts";
 import { ID_PREFIX, PACK_BYTES } from "./layout.ts";
 import type { Entry } from "./plan.ts";
+import { type Ciphertexts, joined, type Plaintexts, readerOf, sealAll } from "./seal.ts";
 
-/** A small upload, ready to encrypt. */
-export interface Loose extends Pick<Entry, "draft" | "size" | "codec"> {
-  sha256: Buffer;
-  body: Buffer;
-}
-
-export interface Sealed extends Pick<Entry, "draft" | "size" | "codec" | "secret" | "length"> {
-  pieces: Buffer[];
+/** A small upload, not yet encrypted. */
+export interface Loose extends Pick<Entry, "draft" | "size"> {
+  chunks: Buffer[];
 }
 
 /** A pack is its artifacts' ciphertexts end to end, and nothing else. */
@@ -22,30 +20,51 @@ export interface Pack {
   pieces: Buffer[];
 }
 
-/** Each call uses a new key, so a copy left in a pack that it was not committed to can never be opened. */
-export function seal({ draft, size, codec, sha256, body }: Loose): Sealed {
-  const key = randomKey();
-  const pieces = encrypt(key, contextOf(draft), body);
-  return { draft, size, codec, secret: { key, sha256 }, length: sealedLength(body.length), pieces };
-}
+const SHA256_BYTES = 32;
+/** Below this, handing a group to another thread costs more than it saves. */
+const OFF_THREAD_BYTES = 256 * KIB;
 
-/** Places sealed uploads in packs, keeping their order. A pack holds one retention period, so it expires whole. */
-export function createPacker(): { packs: Pack[]; place(item: Sealed): Entry } {
+const threads = new Piscina<Plaintexts, Ciphertexts>({
+  // The same file from `src/content` and from `dist/content`.
+  filename: new URL("../../dist/content/seal-thread.js", import.meta.url).href,
+  minThreads: 0,
+  maxThreads: availableParallelism() > 2 ? 2 : 1,
+  concurrentTasksPerWorker: 2,
+  idleTimeout: 60_000,
+  recordTiming: false,
+});
+
+/** Encrypts uploads into packs, keeping their order. A pack holds one retention period, so it expires whole. */
+export async function packAll(uploads: Loose[]): Promise<{ packs: Pack[]; entries: Entry[] }> {
+  const sealed = await seal(uploads);
+  const [nextBytes, nextSecret] = [readerOf(sealed.bytes), readerOf(sealed.secrets)];
   const packs: Pack[] = [];
   const filling = new Map<number, Pack>();
-  return {
-    packs,
-    place({ draft, secret, size, codec, length, pieces }) {
-      let pack = filling.get(draft.retentionSeconds);
-      if (!pack || pack.size >= PACK_BYTES) {
-        pack = { id: newId(ID_PREFIX.pack), size: 0, pieces: [] };
-        filling.set(draft.retentionSeconds, pack);
-        packs.push(pack);
-      }
-      const offset = pack.size;
-      pack.size += length;
-      pack.pieces.push(...pieces);
-      return { draft, secret, size, codec, object: pack, offset, length };
-    },
-  };
+  const entries = sealed.items.map(({ length, compressed }, index): Entry => {
+    const { draft, size } = uploads[index] as Loose;
+    let pack = filling.get(draft.retentionSeconds);
+    if (!pack || pack.size >= PACK_BYTES) {
+      pack = { id: newId(ID_PREFIX.pack), size: 0, pieces: [] };
+      filling.set(draft.retentionSeconds, pack);
+      packs.push(pack);
+    }
+    const offset = pack.size;
+    pack.size += length;
+    pack.pieces.push(nextBytes(length));
+    const secret = { key: nextSecret(KEY_BYTES), sha256: nextSecret(SHA256_BYTES) };
+    return { draft, secret, size, codec: compressed ? "br" : "identity", object: pack, offset, length };
+  });
+  return { packs, entries };
+}
+
+function seal(uploads: Loose[]): Ciphertexts | Promise<Ciphertexts> {
+  const bytes = joined(uploads.flatMap(({ chunks }) => chunks));
+  const items = uploads.map(({ draft, size }) => ({
+    size,
+    context: contextOf(draft),
+    // Restricted content is not compressed, since its stored length would tell of it.
+    mayCompress: draft.sensitivity !== "restricted",
+  }));
+  if (bytes.byteLength < OFF_THREAD_BYTES) return sealAll({ bytes, items });
+  return threads.run({ bytes, items }, { transferList: [bytes] });
 }

@@ -10,7 +10,7 @@ import { type Db, NOW } from "../db/database.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Keyring, Wrapper } from "../keyring/keyring.ts";
 import type { Policy } from "../policy/policy.ts";
-import { contentHash, type Draft } from "./draft.ts";
+import { contentHash, type Draft, idempotencyOf } from "./draft.ts";
 import { type Secret, wrapSecret } from "./envelope.ts";
 import { answerRepeat, findEarlier, type NewRow } from "./repeats.ts";
 
@@ -46,6 +46,9 @@ export interface Plan {
 
 /** Decides each entry's fate, and writes nothing. One refused entry fails no other. */
 export async function planCommit(db: Db, deps: PlanDeps, entries: Entry[]): Promise<Plan> {
+  for (const { draft, secret } of entries) {
+    if (draft.once) draft.idempotency ??= idempotencyOf(draft, draft.trace_id ?? "", secret.sha256);
+  }
   const drafts = entries.map((entry) => entry.draft);
   // The epochs are read first, so that a change during the checks shows in them.
   const { terms, fences } = await readStanding(db, deps.keyring, drafts);

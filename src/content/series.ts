@@ -49,7 +49,7 @@ export async function writeSeries(
   let length = 0;
 
   async function* ciphertext(): AsyncGenerator<Buffer[]> {
-    const encryptor = createEncryptor(key, contextOf(draft));
+    const encryptor = createEncryptor(key, Buffer.from(contextOf(draft)));
     for await (const chunk of source) {
       size += chunk.length;
       digest.update(chunk);

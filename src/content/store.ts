@@ -1,12 +1,10 @@
 import { recordAll } from "../audit/record.ts";
 import type { ArtifactMeta, Reference } from "../contract/artifacts.ts";
 import { StrongroomError } from "../contract/errors.ts";
-import { digestOf } from "../crypto/hmac.ts";
 import { authorize } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Permission } from "../policy/policy.ts";
-import { type Draft, draftOf, idempotencyOf, type Sender } from "./draft.ts";
-import { compress } from "./envelope.ts";
+import { type Draft, draftOf, type Sender } from "./draft.ts";
 import { MAX_PACKED_BYTES, PART_BYTES } from "./layout.ts";
 import type { Loose } from "./pack.ts";
 import { type Entry, type Outcome, type PlanDeps, refusalEvent } from "./plan.ts";
@@ -43,14 +41,11 @@ export async function storeArtifacts(
     for (const [index, draft] of drafts.entries()) {
       if (draft instanceof StrongroomError) continue;
       const { bytes, once } = uploads[index] as Upload;
+      draft.once = once;
       const small = bytes.length <= MAX_PACKED_BYTES;
-      const item = small ? await loosen(draft, bytes) : await writeSeries(deps, draft, slices(bytes));
-      if (once) {
-        const sha256 = "body" in item ? item.sha256 : item.secret.sha256;
-        item.draft.idempotency = idempotencyOf(sender, draft.trace_id ?? "", sha256);
-        item.draft.once = true;
-      }
-      ready.push(item);
+      ready.push(
+        small ? { draft, size: bytes.length, chunks: [bytes] } : await writeSeries(deps, draft, slices(bytes)),
+      );
     }
     const outcomes = (await deps.writer.write(caller.tenant, ready)).values();
     return drafts.map((draft) => (draft instanceof StrongroomError ? draft : (outcomes.next().value as Outcome)));
@@ -86,7 +81,7 @@ export async function storeStream(deps: StoreDeps, caller: Caller, upload: Strea
   try {
     for (let size = 0; !item; ) {
       const chunk = await next();
-      if (!chunk) item = await loosen(draft, head.length === 1 ? (head[0] as Buffer) : Buffer.concat(head));
+      if (!chunk) item = { draft, size, chunks: head };
       else head.push(chunk);
       size += chunk?.length ?? 0;
       if (size > MAX_PACKED_BYTES) item = await writeSeries(deps, draft, whole(), reservation);
@@ -127,13 +122,6 @@ async function draftAll(
     );
   }
   return drafts;
-}
-
-/** Restricted content is not compressed, since its stored length would tell of it. */
-async function loosen(draft: Draft, bytes: Buffer): Promise<Loose> {
-  const { codec, body } =
-    draft.sensitivity === "restricted" ? { codec: "identity" as const, body: bytes } : await compress(bytes);
-  return { draft, size: bytes.length, sha256: digestOf("sha256", bytes), codec, body };
 }
 
 function* slices(bytes: Buffer): Generator<Buffer> {

@@ -31,7 +31,7 @@ export async function* openSeries(
       ? total
       : Math.min(total, HEADER_BYTES + (Math.floor(last / CHUNK_BYTES) + 1) * SEALED_CHUNK_BYTES);
   const header = await getStored(objects, partKey(row.object_id, 0), { offset: 0, length: HEADER_BYTES });
-  const open = openChunks(key, contextOf(row), header);
+  const open = openChunks(key, Buffer.from(contextOf(row)), header);
 
   let carried: Buffer = Buffer.alloc(0);
   let at = start;

@@ -8,7 +8,7 @@ import { type Budget, createBudget } from "./budget.ts";
 import { commitAtOnce, commitInTurn } from "./commit.ts";
 import { createGrouper, type Grouper } from "./group.ts";
 import { COMMIT_WITHIN_MS, PACK_BYTES, packKey } from "./layout.ts";
-import { createPacker, type Loose, type Sealed, seal } from "./pack.ts";
+import { type Loose, packAll } from "./pack.ts";
 import type { Entry, Outcome, PlanDeps } from "./plan.ts";
 
 export interface WriterDeps extends PlanDeps {
@@ -29,7 +29,7 @@ const GROUP_ROWS = 1000;
 const PATIENCE_MS = 25;
 const PUTS_AT_ONCE = 8;
 
-type Submission = (Sealed | Entry)[];
+type Submission = (Loose | Entry)[];
 /** A submission that its group left out gets no outcomes. */
 type Lane = Grouper<Submission, Outcome[]>;
 
@@ -43,8 +43,11 @@ export function createWriter(deps: WriterDeps): Writer {
   });
 
   async function writeGroup(commit: typeof commitAtOnce, submissions: Submission[]): Promise<Outcome[][]> {
-    const { packs, place } = createPacker();
-    const placed = submissions.map((items) => items.map((item) => ("pieces" in item ? place(item) : item)));
+    const { packs, entries } = await packAll(submissions.flat().filter(isLoose));
+    const packed = entries.values();
+    const placed = submissions.map((items) =>
+      items.map((item) => (isLoose(item) ? (packed.next().value as Entry) : item)),
+    );
     const deadline = performance.now() + COMMIT_WITHIN_MS;
     const puts = pMap(packs, (pack) => deps.objects.put(packKey(pack.id), pack.pieces), { concurrency: PUTS_AT_ONCE });
     // It is awaited before the commit. Until then its failure must not count as unhandled.
@@ -73,18 +76,21 @@ export function createWriter(deps: WriterDeps): Writer {
 
     async write(tenant, uploads) {
       if (uploads.length === 0) return [];
-      const sealed = (): Submission => uploads.map((upload) => ("body" in upload ? seal(upload) : upload));
-      const outcomes = uploads.every((upload) => "body" in upload) ? await common(sealed()) : [];
+      const outcomes = uploads.every(isLoose) ? await common(uploads) : [];
       if (outcomes.length > 0) return outcomes;
       const own = ownLanes.get(tenant) ?? laneOf(commitInTurn, 1);
       ownLanes.set(tenant, own);
-      return own(sealed());
+      return own(uploads);
     },
   };
 }
 
+function isLoose(item: Loose | Entry): item is Loose {
+  return "chunks" in item;
+}
+
 /** A full group has a pack's worth of bytes, or its limit of rows. */
 function weigh(items: Submission): number {
-  const bytes = items.reduce((sum, item) => sum + ("pieces" in item ? item.length : 0), 0);
+  const bytes = items.reduce((sum, item) => sum + (isLoose(item) ? item.size : 0), 0);
   return Math.max(bytes / PACK_BYTES, items.length / GROUP_ROWS);
 }

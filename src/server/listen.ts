@@ -14,7 +14,7 @@ import { createTlsServer } from "./tls.ts";
 
 /** How long requests in progress get to finish at a stop. */
 const GRACE_MS = 8000;
-const REQUESTS_PER_TURN = 8;
+const REQUESTS_PER_TURN = 16;
 const HEADERS_WITHIN_MS = 20_000;
 const MAX_HEADER_BYTES = 128 * KIB;
 

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { Logger } from "pino";
 import { collectDefaultMetrics } from "prom-client";
 import type { Job } from "../db/jobs.ts";
@@ -76,6 +77,8 @@ async function flushLog(vault: Vault, jobs: Job[]): Promise<void> {
 /** `strongroom serve`: runs until SIGTERM or SIGINT, then lets requests in progress finish. */
 export async function serve(env: Environment): Promise<void> {
   const signalled = new Promise((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
+  // V8 counts passing buffers against the heap's limit, and by default leaves so little room that it collects non-stop.
+  setFlagsFromString("--heap-growing-percent=150");
   const server = await startServer(env);
   collectDefaultMetrics({ register: server.vault.metrics });
   process.stdout.write(`Strongroom is listening on ${server.url}\n${server.welcome ?? ""}`);
