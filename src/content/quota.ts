@@ -1,7 +1,9 @@
 import { sql } from "kysely";
 import { StrongroomError } from "../contract/errors.ts";
 import { allowLongStatements, type Db } from "../db/database.ts";
+import type { Draft } from "./draft.ts";
 import type { Outcome } from "./plan.ts";
+import { findEarlier } from "./repeats.ts";
 import type { Writer } from "./writer.ts";
 
 /** A count is a scan, so it is kept for this many times as long as it took, and for a second at least. */
@@ -15,8 +17,8 @@ export interface QuotaDeps {
 
 /** Bounds the plain size of a tenant's stored artifacts. A tenant without a quota costs one look-up. */
 export interface Quota {
-  /** Throws unless `bytes` more would fit. It lets a long upload fail early, and reserves nothing. */
-  check(tenant: string, bytes: number): Promise<void> | undefined;
+  /** Throws unless `bytes` of this upload would fit. It lets a long upload fail early, and reserves nothing. */
+  check(draft: Draft, bytes: number): Promise<void> | undefined;
   /** The same writer, which refuses each upload that does not fit. */
   guard(writer: Writer): Writer;
 }
@@ -60,17 +62,21 @@ export function createQuota({ db, connections }: QuotaDeps): Quota {
     ...[tenant, uploads]: Parameters<Writer["write"]>
   ): Promise<Outcome[]> {
     const usage = await usageOf(tenant, sizeOf(uploads), limit);
+    // A repeat stores nothing, so it gets its answer however full the tenant is.
+    const earlier = await findEarlier(db, fits(usage, sizeOf(uploads), limit) ? [] : uploads.map(({ draft }) => draft));
     const fitting = new Set<(typeof uploads)[number]>();
+    const repeats = new Set(uploads.filter(({ draft }) => earlier.has(draft.idempotency)));
     for (const upload of uploads) {
-      if (!fits(usage, upload.size, limit)) continue;
+      if (repeats.has(upload) || !fits(usage, upload.size, limit)) continue;
       usage.pending += upload.size;
       fitting.add(upload);
     }
     try {
-      const outcomes = (await writer.write(tenant, [...fitting])).values();
+      const passes = (upload: (typeof uploads)[number]): boolean => fitting.has(upload) || repeats.has(upload);
+      const outcomes = (await writer.write(tenant, uploads.filter(passes))).values();
       return uploads.map((upload) => {
-        const outcome = fitting.has(upload) ? (outcomes.next().value as Outcome) : exceeded(limit);
-        const added = outcome instanceof StrongroomError ? 0 : upload.size;
+        const outcome = passes(upload) ? (outcomes.next().value as Outcome) : exceeded(limit);
+        const added = outcome instanceof StrongroomError || repeats.has(upload) ? 0 : upload.size;
         usage.stored += added;
         usage.written += added;
         return outcome;
@@ -81,11 +87,13 @@ export function createQuota({ db, connections }: QuotaDeps): Quota {
   }
 
   return {
-    check(tenant, bytes) {
-      const limit = connections[tenant]?.quota_bytes;
+    check(draft, bytes) {
+      const limit = connections[draft.tenant]?.quota_bytes;
       if (limit === undefined) return undefined;
-      return usageOf(tenant, bytes, limit).then((usage) => {
-        if (!fits(usage, bytes, limit)) throw exceeded(limit);
+      return usageOf(draft.tenant, bytes, limit).then(async (usage) => {
+        if (fits(usage, bytes, limit)) return;
+        const earlier = (await findEarlier(db, [draft])).get(draft.idempotency);
+        if (!earlier || bytes > earlier.size) throw exceeded(limit);
       });
     },
     guard: (writer) => ({

@@ -66,7 +66,7 @@ export async function writeSeries(
         await renew(deps.db, id, (part + PARTS_PER_RENEWAL) * PART_BYTES);
         renewedAt = performance.now();
       }
-      await deps.quota.check(draft.tenant, size);
+      await deps.quota.check(draft, size);
       await puts[part - PARTS_IN_FLIGHT];
       length += bytes;
       const put = deps.objects.put(partKey(id, part), pieces).then(() => reservation?.shrink(bytes));

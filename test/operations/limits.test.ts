@@ -10,7 +10,14 @@ import { head, openSocket } from "./socket.ts";
 const MIB = 2 ** 20;
 const vault = useVault({
   env: { STRONGROOM_CLIENT_TIMEOUT_SECONDS: "1", STRONGROOM_REQUESTS_PER_SECOND: "50" },
-  config: { tenants: { small: { quota_bytes: 1000 }, racing: { quota_bytes: 1000 }, long: { quota_bytes: 2 * MIB } } },
+  config: {
+    tenants: {
+      small: { quota_bytes: 1000 },
+      racing: { quota_bytes: 1000 },
+      long: { quota_bytes: 2 * MIB },
+      full: { quota_bytes: 2 * MIB + 10 },
+    },
+  },
 });
 
 afterEach(() => vi.restoreAllMocks());
@@ -163,6 +170,18 @@ describe("a quota", () => {
     stopClock()(600_000);
     expect((await writer.upload("x".repeat(600))).status).toBe(201);
     expect((await writer.upload("x")).status).toBe(413);
+  });
+
+  test("that is full still answers a retry with its reference", async () => {
+    const writer = await (await vault.tenant("full")).service("writer");
+    const [short, long] = [randomBytes(10), randomBytes(2 * MIB)];
+    const send = async (bytes: Buffer, idempotency_key: string) =>
+      (await writer.upload(bytes, { idempotency_key })).body;
+    const first = [await send(short, "short"), await send(long, "long")];
+    expect(first).toMatchObject([{ size: 10 }, { size: 2 * MIB }]);
+    expect([await send(short, "short"), await send(long, "long")]).toEqual(first);
+    expect((await send(short, "another")).code).toBe("quota_exceeded");
+    expect((await send(randomBytes(3 * MIB), "long")).code).toBe("quota_exceeded");
   });
 
   test("holds under concurrent uploads", async () => {
