@@ -17,7 +17,6 @@ create table principals (
   check ((login is null) <> (provider_id is null)),
   check (password_hash is null or (type = 'person' and provider_id is null))
 );
-create index principals_by_tenant on principals (tenant, id);
 
 -- API keys, people's tokens, run tokens, and the one-time codes that hand an OIDC sign-in to the command line.
 create table credentials (
@@ -34,7 +33,8 @@ create table credentials (
   revoked_at timestamptz,
   last_used_at timestamptz
 );
-create index credentials_by_principal on credentials (principal_id, kind, id);
+-- Without `id`, or a plan made while the table is small might look ids up here, by reading all of it.
+create index credentials_by_principal on credentials (principal_id, kind);
 create index credentials_by_code on credentials (secret_hash) where kind = 'code';
 create index credentials_by_expiry on credentials (expires_at) where kind <> 'key';
 

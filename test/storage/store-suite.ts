@@ -34,7 +34,9 @@ export function storeSuite(open: () => Promise<ObjectStore>, many = 20) {
     const bytes = randomBytes(1000);
     await store.put("ranges", [bytes]);
     const isSlice = async (offset: number, length: number) => {
-      expect(await store.get("ranges", { offset, length })).toEqual(bytes.subarray(offset, offset + length));
+      for (const into of [undefined, randomBytes(1200)]) {
+        expect(await store.get("ranges", { offset, length, into })).toEqual(bytes.subarray(offset, offset + length));
+      }
     };
     const examples: [number, number][] = [
       [0, 0],
