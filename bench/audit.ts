@@ -33,6 +33,8 @@ export async function benchAudit(rig: Rig): Promise<void> {
     "100 tenants": (spread / manyMs) * 1000,
   });
 
+  // As autovacuum soon would, but not in the middle of the timing.
+  await vault.db.query("vacuum analyze");
   await benchPages(rig, auditor, count);
   await benchVerify(rig, auditor);
 }

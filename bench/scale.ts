@@ -6,7 +6,7 @@ import { batches, fill, singles } from "./payloads.ts";
 import { median, type Rig, time } from "./rig.ts";
 
 const RUN = 50;
-const SAMPLES = 20;
+const READ_RUNS = 20;
 
 /** A vault with `count` artifacts, spread evenly over its tenants. */
 async function stocked(rig: Rig, count: number, tenantCount: number) {
@@ -17,8 +17,8 @@ async function stocked(rig: Rig, count: number, tenantCount: number) {
     return { run_id: `run-${run}`, trace_id: `trace-${run}`, subjects: [`user-${run}`], idempotency_key: `${index}` };
   };
   // 1,000 artifacts are read in all, from runs all over the table.
-  const readRuns = Array.from({ length: Math.ceil(SAMPLES / tenantCount) }, (_, at) =>
-    Math.floor((at * each) / RUN / SAMPLES),
+  const readRuns = Array.from({ length: Math.ceil(READ_RUNS / tenantCount) }, (_, at) =>
+    Math.floor((at * each) / RUN / READ_RUNS),
   );
   const tenants = [];
   while (tenants.length < tenantCount) {
@@ -34,7 +34,7 @@ async function stocked(rig: Rig, count: number, tenantCount: number) {
 
 type Stock = Awaited<ReturnType<typeof stocked>>;
 
-function operationsOf({ seconds }: Rig, { vault: { url }, tenants, runs }: Stock) {
+function operationsOf({ seconds }: Rig, { vault: { url, db }, tenants, runs }: Stock) {
   const writers = tenants.map(({ writer }) => writer);
   const rate = async (load: Omit<Load, "url" | "seconds">) => (await drive({ ...load, url, seconds })).perSecond;
   const reads = Array.from({ length: tenants[0]!.readable.length }, (_, at) =>
@@ -46,27 +46,29 @@ function operationsOf({ seconds }: Rig, { vault: { url }, tenants, runs }: Stock
   // In order, one tenant's reads would share fetches from a pack, and many tenants' would not.
   const scattered = reads.map((_, at) => reads[(at * 617) % reads.length]!);
 
-  /** One call at a time, each in the next tenant. */
+  /** One call at a time, each in the next tenant, and in a run far from the last: erasures then share no pack. */
   let calls = 0;
-  const inTurn = (call: (tenant: Stock["tenants"][number], run: number) => Promise<unknown>) => async () => {
-    const times = [];
-    for (; times.length < SAMPLES; calls++) {
-      times.push(
-        await time(() =>
-          call(tenants[calls % tenants.length]!, runs - 1 - (Math.floor(calls / tenants.length) % runs)),
-        ),
-      );
-    }
-    return 1000 / median(times);
-  };
+  const inTurn =
+    (samples: number, call: (tenant: Stock["tenants"][number], run: number) => Promise<unknown>) => async () => {
+      const times = [];
+      for (; times.length < samples; calls++) {
+        times.push(
+          await time(() => call(tenants[calls % tenants.length]!, (Math.floor(calls / tenants.length) * 617) % runs)),
+        );
+      }
+      // The next contender must not share the machine with this one's purges.
+      while ((await db.query("select from purges where done_at is null and erasure_id is not null")).rowCount)
+        await sleep(100);
+      return 1000 / median(times);
+    };
 
   // Uploads come last, since they add to what is stored.
   return {
     reads: () => rate({ method: "GET", requests: scattered, status: 200, connections: 64 }),
-    "listing a run": inTurn(({ staff }, run) => staff.get(`/v1/artifacts?run_id=run-${run}`).then(ok)),
-    "exporting a run": inTurn(({ reader }) => reader.get("/v1/runs/run-0/export").then(ok)),
-    "audit page": inTurn(({ staff }, run) => staff.get(`/v1/audit/events?run_id=run-${run}`).then(ok)),
-    erasure: inTurn(({ staff }, run) =>
+    "listing a run": inTurn(200, ({ staff }, run) => staff.get(`/v1/artifacts?run_id=run-${run}`).then(ok)),
+    "exporting a run": inTurn(100, ({ reader }) => reader.get("/v1/runs/run-0/export").then(ok)),
+    "audit page": inTurn(200, ({ staff }, run) => staff.get(`/v1/audit/events?run_id=run-${run}`).then(ok)),
+    erasure: inTurn(20, ({ staff }, run) =>
       staff.post("/v1/erasures", { subject: `user-${run}`, reason: "A benchmark" }).then(ok),
     ),
     uploads: () => rate({ ...singles(writers, randomBytes(4096)), connections: 64 }),
