@@ -15,7 +15,7 @@ import type {
   ExportQuery,
   SubjectReadsQuery,
 } from "../contract/audit.ts";
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField } from "../contract/errors.ts";
 import type { Db } from "../db/database.ts";
 import { type AuditDeps, authorizeLog, type LogReader } from "./audit-access.ts";
 import { within } from "./coverage.ts";
@@ -57,9 +57,7 @@ export async function exportEvents(
   const size = query.size ?? (await latestCheckpoint(deps, reader.tenant)).size;
   await placeEvents(db, reader.tenant);
   const log = await readLog(db, reader.tenant);
-  if (size > log.size) {
-    throw new StrongroomError("invalid", `size: the log has only ${log.size} entries.`, { field: "size" });
-  }
+  if (size > log.size) throw invalidField("size", `the log has only ${log.size} entries.`);
   await record(db, reader, { ...event, count: size });
   return { size, text: exportLog(db, log, { ...query, size }) };
 }

@@ -16,7 +16,7 @@ import type {
   LogCheckRequest,
   LogStatus,
 } from "../contract/audit.ts";
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField } from "../contract/errors.ts";
 import { type AuditDeps, authorizeLog, type LogReader } from "./audit-access.ts";
 
 // The calls that show hashes and counts but no entry. Only their refusals are recorded:
@@ -49,7 +49,7 @@ export async function proveInclusion(
 ): Promise<InclusionProof> {
   const { index, size } = query;
   const tree = await treeUpTo(deps, reader, size, "size");
-  if (index >= size) throw invalid("index", "must be less than size");
+  if (index >= size) throw invalidField("index", "must be less than size.");
   return { index, size, hashes: encodeHashes(await tree.inclusion(index, size)) };
 }
 
@@ -59,7 +59,7 @@ export async function proveConsistency(
   { from, to }: ConsistencyQuery,
 ): Promise<ConsistencyProof> {
   const tree = await treeUpTo(deps, reader, to, "to");
-  if (from > to) throw invalid("from", "must not be more than to");
+  if (from > to) throw invalidField("from", "must not be more than to.");
   return { from, to, hashes: encodeHashes(await tree.consistency(from, to)) };
 }
 
@@ -80,10 +80,6 @@ async function mayWatch(deps: AuditDeps, reader: LogReader): Promise<void> {
 async function treeUpTo(deps: AuditDeps, reader: LogReader, size: number, field: string): Promise<Tree> {
   await mayWatch(deps, reader);
   const log = await readLog(deps.db, reader.tenant);
-  if (size > log.sealed) throw invalid(field, `the latest checkpoint has only ${log.sealed} entries`);
+  if (size > log.sealed) throw invalidField(field, `the latest checkpoint has only ${log.sealed} entries.`);
   return openTree(deps.db, log);
-}
-
-function invalid(field: string, why: string): StrongroomError {
-  return new StrongroomError("invalid", `${field}: ${why}.`, { field });
 }

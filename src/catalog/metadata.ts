@@ -1,20 +1,15 @@
-import type { DenialDeps } from "../audit/denials.ts";
 import { record } from "../audit/record.ts";
 import type { Artifact, ArtifactEvent, ArtifactQuery } from "../contract/artifacts.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import type { Page } from "../contract/fields.ts";
+import { idPattern } from "../contract/ids.ts";
 import { checkCursor, toPage } from "../db/page.ts";
-import { authorize } from "../identity/authorize.ts";
+import { type AuthorizeDeps, authorize } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
-import type { Policy } from "../policy/policy.ts";
 import { toArtifact } from "./reference.ts";
 import { selectArtifacts } from "./state.ts";
 
-export interface MetadataDeps extends DenialDeps {
-  policy: Policy;
-}
-
-export async function describeArtifact(deps: MetadataDeps, caller: Caller, id: string): Promise<Artifact> {
+export async function describeArtifact(deps: AuthorizeDeps, caller: Caller, id: string): Promise<Artifact> {
   const row = await selectArtifacts(deps.db)
     .where("id", "=", id)
     .where("tenant", "=", caller.tenant)
@@ -27,7 +22,11 @@ export async function describeArtifact(deps: MetadataDeps, caller: Caller, id: s
 }
 
 /** In the order of commit. */
-export async function listArtifacts(deps: MetadataDeps, caller: Caller, query: ArtifactQuery): Promise<Page<Artifact>> {
+export async function listArtifacts(
+  deps: AuthorizeDeps,
+  caller: Caller,
+  query: ArtifactQuery,
+): Promise<Page<Artifact>> {
   const { run_id, trace_id, kind, cursor, limit } = query;
   const draft: ArtifactEvent = {
     action: "artifact.list",
@@ -45,7 +44,7 @@ export async function listArtifacts(deps: MetadataDeps, caller: Caller, query: A
     const after = deps.db
       .selectFrom("artifacts")
       .select("seq")
-      .where("id", "=", checkCursor(cursor, /^art_\w{26}$/))
+      .where("id", "=", checkCursor(cursor, idPattern("art")))
       .where("tenant", "=", caller.tenant);
     select = select.where("seq", ">", after);
   }

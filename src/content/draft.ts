@@ -1,7 +1,7 @@
 import type { Candidate } from "../catalog/admission.ts";
 import type { ArtifactRow } from "../catalog/tables.ts";
 import type { ArtifactMeta } from "../contract/artifacts.ts";
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField, StrongroomError } from "../contract/errors.ts";
 import { newId } from "../contract/ids.ts";
 import { judge } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
@@ -43,8 +43,7 @@ export function draftOf(
   }
   const { retentionSeconds } = policy.sensitivities[sensitivity];
   if (ttl_seconds !== undefined && ttl_seconds > retentionSeconds) {
-    const message = `ttl_seconds: ${sensitivity} artifacts are kept for at most ${retentionSeconds} seconds.`;
-    return new StrongroomError("invalid", message, { field: "ttl_seconds" });
+    return invalidField("ttl_seconds", `${sensitivity} artifacts are kept for at most ${retentionSeconds} seconds.`);
   }
   return {
     id: newId("art"),

@@ -3,11 +3,11 @@ import { StrongroomError } from "../contract/errors.ts";
 import type { WrappingKeys } from "../contract/keys.ts";
 import { allowLongStatements, type Db, NOW } from "../db/database.ts";
 import { lockTenant } from "../db/locks.ts";
-import { authorize } from "../identity/authorize.ts";
+import { type AuthorizeDeps, authorize } from "../identity/authorize.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Keyring } from "../keyring/keyring.ts";
 
-export type WrappingKeyDeps = Parameters<typeof authorize>[0] & { db: Db; keyring: Keyring };
+export type WrappingKeyDeps = AuthorizeDeps & { keyring: Keyring };
 
 export async function listWrappingKeys(deps: WrappingKeyDeps, caller: Caller): Promise<WrappingKeys> {
   await authorize(deps, caller, "key.manage", { action: "key.list" });

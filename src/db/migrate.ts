@@ -5,14 +5,23 @@ import type { Db } from "./database.ts";
 
 const FOLDER = new URL("../../migrations/", import.meta.url);
 
-async function getMigrations(): Promise<Record<string, Migration>> {
+/** Their names, in order. */
+export async function listMigrations(): Promise<string[]> {
   const files = (await readdir(FOLDER)).filter((file) => file.endsWith(".sql"));
-  const migration = (file: string): Migration => ({
+  return files.map((file) => file.replace(".sql", "")).sort();
+}
+
+export function readMigration(name: string): Promise<string> {
+  return readFile(new URL(`${name}.sql`, FOLDER), "utf8");
+}
+
+async function getMigrations(): Promise<Record<string, Migration>> {
+  const migration = (name: string): Migration => ({
     async up(trx: Db) {
-      await sql.raw(await readFile(new URL(file, FOLDER), "utf8")).execute(trx);
+      await sql.raw(await readMigration(name)).execute(trx);
     },
   });
-  return Object.fromEntries(files.map((file) => [file.replace(".sql", ""), migration(file)]));
+  return Object.fromEntries((await listMigrations()).map((name) => [name, migration(name)]));
 }
 
 /** Brings the schema up to date, or up to `target`, in one transaction. Servers that start together take turns. */

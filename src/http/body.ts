@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField, StrongroomError } from "../contract/errors.ts";
 
 /** Slow enough for a model's output to be piped in as it is made. */
 const LEAST_BYTES_PER_SECOND = 32;
@@ -79,7 +79,7 @@ export function parseJson(bytes: Uint8Array, what: string): unknown {
   } catch (error) {
     // The parser's own message quotes the input, so it is not passed on.
     if (error instanceof StrongroomError) throw error;
-    throw new StrongroomError("invalid", `${what}: must be JSON, in UTF-8.`, { field: what });
+    throw invalidField(what, "must be JSON, in UTF-8.");
   }
 }
 

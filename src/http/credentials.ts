@@ -1,7 +1,6 @@
 import { generateCookie, getCookie } from "hono/cookie";
-import { type DenialDeps, recordDenial } from "../audit/denials.ts";
+import { type DenialDeps, deny } from "../audit/denials.ts";
 import type { Actor } from "../audit/record.ts";
-import { StrongroomError } from "../contract/errors.ts";
 import type { RequestContext } from "./api.ts";
 
 interface Site {
@@ -32,9 +31,7 @@ export async function requireConsole(c: RequestContext, deps: DenialDeps, actor:
   const marked = headers["strongroom-console"] !== undefined;
   const safe = method === "GET" || method === "HEAD";
   if (from === "same-origin" ? marked || safe : marked && from === undefined) return;
-  const reason_code = "cross_site";
-  await recordDenial(deps, actor, { action: "auth.authenticate", reason_code });
-  throw new StrongroomError("forbidden", CROSS_SITE, { reason_code });
+  await deny(deps, actor, { action: "auth.authenticate", reason_code: "cross_site" }, CROSS_SITE);
 }
 
 export function readCookie(c: RequestContext, site: Site, name: CookieName): string | undefined {

@@ -1,9 +1,9 @@
 // What every request passes through, in order: authentication, limits, validation, its turn, its route, the monitor.
 import type { IncomingMessage } from "node:http";
-import { recordDenial } from "../audit/denials.ts";
+import { deny } from "../audit/denials.ts";
 import type { Actor } from "../audit/record.ts";
 import type { Reservation } from "../content/budget.ts";
-import { type ErrorCode, StrongroomError } from "../contract/errors.ts";
+import type { ErrorCode } from "../contract/errors.ts";
 import { KIB, MIB } from "../contract/limits.ts";
 import { parse } from "../contract/parse.ts";
 import { toFailure } from "../db/failures.ts";
@@ -100,9 +100,8 @@ async function confirmCaller(
   if (!before || !("roles" in before)) return;
   const { roles } = await authenticate(vault, credential, origin);
   if (before.roles.every((role) => roles.includes(role))) return;
-  const reason_code = "role_lost";
-  await recordDenial(vault, before, { action: "auth.authenticate", reason_code });
-  throw new StrongroomError("forbidden", "You lost a role during this request. Send it again.", { reason_code });
+  const event = { action: "auth.authenticate", reason_code: "role_lost" } as const;
+  await deny(vault, before, event, "You lost a role during this request. Send it again.");
 }
 
 /** Read as JSON whatever the Content-Type, since `curl -d` labels it a form. */

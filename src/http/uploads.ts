@@ -3,7 +3,7 @@ import { z } from "zod";
 import { authorizeUploads, storeArtifacts, storeStream, type Upload } from "../content/store.ts";
 import { ArtifactMeta, Batch, BatchItem, BatchResults, ContentType, Reference } from "../contract/artifacts.ts";
 import { encodeText } from "../contract/bytes.ts";
-import { StrongroomError } from "../contract/errors.ts";
+import { invalidField, StrongroomError } from "../contract/errors.ts";
 import { MAX_BATCH_BYTES, MAX_BATCH_ITEMS } from "../contract/limits.ts";
 import { parse } from "../contract/parse.ts";
 import type { Api } from "./api.ts";
@@ -86,8 +86,7 @@ export function uploadRoutes(api: Api, vault: Vault): void {
 function metaOf({ headers }: IncomingMessage): ArtifactMeta {
   const header = headers["artifact-meta"];
   if (typeof header !== "string") {
-    const message = 'Artifact-Meta: this header is required, for example {"run_id":"run_1","kind":"prompt"}.';
-    throw new StrongroomError("invalid", message, { field: "Artifact-Meta" });
+    throw invalidField("Artifact-Meta", 'this header is required, for example {"run_id":"run_1","kind":"prompt"}.');
   }
   // Node reads a header's bytes as Latin-1.
   return parse(ArtifactMeta, parseJson(Buffer.from(header, "latin1"), "Artifact-Meta"), "Artifact-Meta");
@@ -129,5 +128,5 @@ function decodeBase64(text: string): Buffer {
     .replaceAll("+", "-")
     .replaceAll("/", "_");
   if (bytes.toString("base64url") === urlSafe) return bytes;
-  throw new StrongroomError("invalid", "base64: is not base64. Send plain text as text.", { field: "base64" });
+  throw invalidField("base64", "is not base64. Send plain text as text.");
 }

@@ -1,6 +1,6 @@
 import { timingSafeEqual } from "node:crypto";
 import { type SelectQueryBuilder, sql } from "kysely";
-import { recordDenial } from "../audit/denials.ts";
+import { deny, recordDenial } from "../audit/denials.ts";
 import type { Actor } from "../audit/record.ts";
 import { StrongroomError } from "../contract/errors.ts";
 import { OPERATOR_TENANT } from "../contract/ids.ts";
@@ -59,9 +59,8 @@ export async function authenticateOperator(
 ): Promise<Actor> {
   if (isOperator(deps, token)) return { tenant: OPERATOR_TENANT, id: "operator", ...origin };
   const caller = await authenticate(deps, token, origin);
-  const reason_code = "operator_only";
-  await recordDenial(deps, caller, { action: "auth.authenticate", reason_code });
-  throw new StrongroomError("forbidden", "This takes the operator key (STRONGROOM_OPERATOR_KEY).", { reason_code });
+  const event = { action: "auth.authenticate", reason_code: "operator_only" } as const;
+  return deny(deps, caller, event, "This takes the operator key (STRONGROOM_OPERATOR_KEY).");
 }
 
 /** Each caller as it stands now, or undefined if its credential no longer works. */

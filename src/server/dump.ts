@@ -1,27 +1,21 @@
 // Tables as rows of text, which any version of PostgreSQL or PGlite reads back.
-import { readdir, readFile } from "node:fs/promises";
 import { sql } from "kysely";
 import { z } from "zod";
 import { MIB } from "../contract/limits.ts";
 import type { Db } from "../db/database.ts";
+import { listMigrations, readMigration } from "../db/migrate.ts";
 
-const MIGRATIONS = new URL("../../migrations/", import.meta.url);
 const PAGE_BYTES = 4 * MIB;
 const MOST_PAGE_ROWS = 2000;
 
 export const TablePage = z.object({ table: z.string(), columns: z.array(z.string()), rows: z.array(z.unknown()) });
 export type TablePage = z.infer<typeof TablePage>;
 
-export async function listMigrations(): Promise<string[]> {
-  const files = (await readdir(MIGRATIONS)).filter((file) => file.endsWith(".sql"));
-  return files.map((file) => file.replace(".sql", "")).sort();
-}
-
 /** The vault's own tables, in the order in which the migrations made them: a table follows those that it refers to. */
 export async function listTables(db: Db): Promise<string[]> {
   const names = new Set<string>();
   for (const migration of await listMigrations()) {
-    const text = await readFile(new URL(`${migration}.sql`, MIGRATIONS), "utf8");
+    const text = await readMigration(migration);
     for (const [, name = ""] of text.matchAll(/^create (?:unlogged )?table (\w+)/gm)) names.add(name);
   }
   const { rows } = await sql<{ name: string }>`

@@ -22,7 +22,8 @@ async function storedObjects() {
   return objects;
 }
 
-const chunked = (bytes: Buffer) => Readable.toWeb(Readable.from([bytes.subarray(0, 7), bytes.subarray(7)])) as any;
+const chunked = (bytes: Buffer) =>
+  Readable.toWeb(Readable.from([bytes.subarray(0, 7), bytes.subarray(7)])) as ReadableStream;
 const item = (fields: object) => ({ run_id: "run_1", kind: "prompt", ...fields });
 
 describe("one artifact", () => {
@@ -83,7 +84,8 @@ describe("one artifact", () => {
         await sleep(1050);
         yield "and ended";
       }
-      return (await writer.upload(Readable.toWeb(Readable.from(body(), { objectMode: false })) as any)).status;
+      return (await writer.upload(Readable.toWeb(Readable.from(body(), { objectMode: false })) as ReadableStream))
+        .status;
     }
     expect(await Promise.all([slowly({ disabled: true }), slowly({ roles: ["auditor"] })])).toEqual([401, 403]);
     expect(ok(await reader.get("/v1/artifacts?run_id=run_1")).items).toEqual([]);
