@@ -81,8 +81,10 @@ function isOperator(deps: IdentityDeps, token: string | undefined): boolean {
   return token !== undefined && timingSafeEqual(sha256(token), deps.identity.operatorDigest);
 }
 
+/** Not a plain join, which a plan made while the tables are small might start from all principals. */
 function credentialsWithHolders(db: Db): SelectQueryBuilder<Tables, "credentials" | "principals", object> {
-  return db.selectFrom("credentials").innerJoin("principals", "principals.id", "credentials.principal_id");
+  const holder = sql<Tables["principals"]>`(select * from principals where id = credentials.principal_id limit 1)`;
+  return db.selectFrom("credentials").crossJoinLateral(holder.as("principals"));
 }
 
 async function prove(deps: IdentityDeps, token: string | undefined): Promise<Proof> {
