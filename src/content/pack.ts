@@ -1,4 +1,5 @@
 import { availableParallelism } from "node:os";
+import type { Logger } from "pino";
 import { Piscina } from "piscina";
 import { newId } from "../contract/ids.ts";
 import { KIB } from "../contract/limits.ts";
@@ -33,10 +34,14 @@ const threads = new Piscina<Plaintexts, Ciphertexts>({
   idleTimeout: 60_000,
   recordTiming: false,
 });
+// Without a listener, a thread that cannot start would end the process.
+threads.on("error", () => {});
+// Once its last thread is gone, the pool would keep its queue waiting. This rejects the queue, and it stays usable.
+threads.on("workerDestroy", () => queueMicrotask(() => threads.threads.length === 0 && threads.destroy()));
 
 /** Encrypts uploads into packs, keeping their order. A pack holds one retention period, so it expires whole. */
-export async function packAll(uploads: Loose[]): Promise<{ packs: Pack[]; entries: Entry[] }> {
-  const sealed = await seal(uploads);
+export async function packAll(uploads: Loose[], log: Logger): Promise<{ packs: Pack[]; entries: Entry[] }> {
+  const sealed = await seal(uploads, log);
   const [nextBytes, nextSecret] = [readerOf(sealed.bytes), readerOf(sealed.secrets)];
   const packs: Pack[] = [];
   const filling = new Map<number, Pack>();
@@ -57,14 +62,24 @@ export async function packAll(uploads: Loose[]): Promise<{ packs: Pack[]; entrie
   return { packs, entries };
 }
 
-function seal(uploads: Loose[]): Ciphertexts | Promise<Ciphertexts> {
-  const bytes = joined(uploads.flatMap(({ chunks }) => chunks));
+async function seal(uploads: Loose[], log: Logger): Promise<Ciphertexts> {
+  const plaintexts = plaintextsOf(uploads);
+  if (plaintexts.bytes.byteLength < OFF_THREAD_BYTES) return sealAll(plaintexts);
+  try {
+    return await threads.run(plaintexts, { transferList: [plaintexts.bytes] });
+  } catch (err) {
+    log.warn({ err }, "the encrypting thread ended or could not start, so the main thread does its work");
+    // The first copy may have gone with the thread.
+    return sealAll(plaintextsOf(uploads));
+  }
+}
+
+function plaintextsOf(uploads: Loose[]): Plaintexts {
   const items = uploads.map(({ draft, size }) => ({
     size,
     context: contextOf(draft),
     // Restricted content is not compressed, since its stored length would tell of it.
     mayCompress: draft.sensitivity !== "restricted",
   }));
-  if (bytes.byteLength < OFF_THREAD_BYTES) return sealAll({ bytes, items });
-  return threads.run({ bytes, items }, { transferList: [bytes] });
+  return { bytes: joined(uploads.flatMap(({ chunks }) => chunks)), items };
 }

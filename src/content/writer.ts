@@ -43,7 +43,7 @@ export function createWriter(deps: WriterDeps): Writer {
   });
 
   async function writeGroup(commit: typeof commitAtOnce, submissions: Submission[]): Promise<Outcome[][]> {
-    const { packs, entries } = await packAll(submissions.flat().filter(isLoose));
+    const { packs, entries } = await packAll(submissions.flat().filter(isLoose), deps.log);
     const packed = entries.values();
     const placed = submissions.map((items) =>
       items.map((item) => (isLoose(item) ? (packed.next().value as Entry) : item)),
