@@ -15,8 +15,9 @@ const PLAN_ONCE =
 export function openPostgres(url: string, log: Logger): Database {
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
+  const { connectionString, options } = takeOptions(url);
   const config: pg.PoolConfig = {
-    connectionString: url,
+    connectionString,
     application_name: "strongroom",
     types,
     keepAlive: true,
@@ -25,7 +26,7 @@ export function openPostgres(url: string, log: Logger): Database {
     statement_timeout: PATIENCE_MS,
     idle_in_transaction_session_timeout: SILENCE_MS,
     // A reference means stored, whatever the server's default. Compiling short statements only slows them.
-    options: "-c jit=off -c synchronous_commit=on",
+    options: `${options} -c jit=off -c synchronous_commit=on`.trim(),
   };
   const general = openPool({ ...config, max: 16 }, log);
   const planned = openPool({ ...config, max: 8, options: `${config.options} ${PLAN_ONCE}` }, log);
@@ -40,6 +41,16 @@ export function openPostgres(url: string, log: Logger): Database {
       await Promise.all([db.destroy(), prepared.destroy(), locks.close()]);
     },
   };
+}
+
+/** Left in the URL, its `options` would replace ours. */
+function takeOptions(url: string): { connectionString: string; options: string } {
+  const [address, ...rest] = url.split("?");
+  const query = new URLSearchParams(rest.join("?"));
+  const options = query.get("options");
+  if (options === null) return { connectionString: url, options: "" };
+  query.delete("options");
+  return { connectionString: `${address}?${query}`, options };
 }
 
 function openPool(config: pg.PoolConfig, log: Logger): pg.Pool {
