@@ -30,18 +30,21 @@ export function singles(writers: Client[], body: Buffer): Pick<Load, "method" | 
   return { method: "POST", requests, status: 201 };
 }
 
-function batchItems(count: number, size: number, meta: (index: number) => object) {
+function batchItems(count: number, content: () => Buffer, meta: (index: number) => object) {
   return Array.from({ length: count }, (_, index) => ({
     kind: "prompt",
     ...meta(index),
-    base64: randomBytes(size).toString("base64"),
+    base64: content().toString("base64"),
   }));
 }
 
-/** Batches of 100 random artifacts of 4 KiB, each batch from one of 100 runs. */
-export function batches(writers: Client[]): Pick<Load, "method" | "requests" | "status" | "never"> {
+/** Batches of 100 artifacts, each batch from one of 100 runs. */
+export function batches(
+  writers: Client[],
+  content = (): Buffer => randomBytes(4096),
+): Pick<Load, "method" | "requests" | "status" | "never"> {
   const requests = Array.from({ length: 100 }, (_, run) => {
-    const artifacts = batchItems(100, 4096, () => ({ run_id: `batch-${run}`, subjects: [`user-${run}`] }));
+    const artifacts = batchItems(100, content, () => ({ run_id: `batch-${run}`, subjects: [`user-${run}`] }));
     const headers = { authorization: `Bearer ${writers[run % writers.length]!.token}` };
     return { path: "/v1/artifacts/batch", headers, body: Buffer.from(JSON.stringify({ artifacts })) };
   });
@@ -60,7 +63,11 @@ export async function fill(
 ): Promise<string[]> {
   const starts = Array.from({ length: Math.ceil(count / perBatch) }, (_, batch) => batch * perBatch);
   const send = async (start: number) => {
-    const artifacts = batchItems(Math.min(perBatch, count - start), size, (index) => meta(start + index));
+    const artifacts = batchItems(
+      Math.min(perBatch, count - start),
+      () => randomBytes(size),
+      (index) => meta(start + index),
+    );
     const { results } = ok(await writer.post("/v1/artifacts/batch", { artifacts }));
     const refused = results.find((result: any) => result.error);
     if (refused) throw new Error(JSON.stringify(refused));

@@ -40,12 +40,10 @@ export async function benchSdk(rig: Rig): Promise<void> {
 
   /** The route gets the same content as the SDK, since the server compresses JSON and not random bytes. */
   async function compare(content: object, bytes: Buffer, rows: Record<string, number>) {
-    const { requests, ...load } = batches([writer]);
-    const base64 = `"base64":"${bytes.toString("base64")}"`;
-    for (const each of requests) each.body = Buffer.from(String(each.body).replace(/"base64":"[^"]*"/g, base64));
+    const load = batches([writer], () => bytes);
     const contenders = Object.values(rows).map((runs) => contender(content, runs));
     const [raw, ...rates] = await rig.race(
-      async () => (await drive({ url: vault.url, ...load, requests, connections: 16, seconds })).perSecond * 100,
+      async () => (await drive({ url: vault.url, ...load, connections: 16, seconds })).perSecond * 100,
       ...contenders.map(({ round }) => round),
     );
     for (const [index, name] of Object.keys(rows).entries()) {

@@ -1,4 +1,8 @@
 import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { pino } from "pino";
+import { oldestUnsealedAge } from "../src/audit/jobs.ts";
+import { openPostgres } from "../src/db/postgres.ts";
 import { s3Client } from "../test/support/stores.ts";
 import { drive } from "./load.ts";
 import { batches, prompt, singles } from "./payloads.ts";
@@ -26,16 +30,24 @@ export async function benchUploads(rig: Rig): Promise<void> {
 
   const one = await fresh();
   const two = await rig.startVault();
-  const batch = batches([await (await two.tenant()).service("writer")]);
-  const [single, batched, ...direct] = await rig.race(
+  const batcher = await (await two.tenant()).service("writer");
+  const batchRate = (load: ReturnType<typeof batches>) => async () =>
+    (await drive({ url: two.url, ...load, connections: 16, seconds })).perSecond * 100;
+  const shortJson = prompt(4096);
+  const [single, batched, batchedJson, ...direct] = await rig.race(
     async () => (await drive({ url: one.url, ...singles([one.writer], small), connections: 64, seconds })).perSecond,
-    async () => (await drive({ url: two.url, ...batch, connections: 16, seconds })).perSecond * 100,
+    batchRate(batches([batcher])),
+    batchRate(batches([batcher], () => shortJson)),
     ...peerRates(small),
   );
   rig.report("4 KiB uploads a second, 64 connections", compared(single!, direct));
   rig.report("4 KiB uploads a second, in batches of 100", compared(batched!, direct));
+  rig.report("the same, of JSON", compared(batchedJson!, direct));
   const stored = await inventory(rig, one.vault);
   rig.report("4 KiB uploads for each S3 PUT, log included", { Strongroom: stored.artifacts / stored.objects });
+
+  const sustained = drive({ url: one.url, ...singles([one.writer], small), connections: 64, seconds: seconds * 4 });
+  rig.report("the oldest unsealed event under that load, s", { Strongroom: await worstSealLag(one.vault, sustained) });
 
   const alone = await fresh();
   const [ours, minio, seaweed] = await rig.race(
@@ -60,6 +72,16 @@ export async function benchUploads(rig: Rig): Promise<void> {
     ...compared(prompts!, directPrompts),
     "stored ÷ sent": bytes / artifacts / json.length,
   });
+}
+
+async function worstSealLag(vault: BenchVault, load: Promise<unknown>): Promise<number> {
+  const { db, close } = openPostgres(vault.env.STRONGROOM_DATABASE_URL!, pino({ level: "silent" }));
+  let worst = 0;
+  while (await Promise.race([load.then(() => false), sleep(100, true)])) {
+    worst = Math.max(worst, (await oldestUnsealedAge(db)) ?? 0);
+  }
+  await close();
+  return worst;
 }
 
 /** Nothing is overwritten or deleted here, so each object in the bucket is one PUT. */

@@ -32,7 +32,7 @@ export function auditJobs(deps: SealDeps & DenialDeps): Job[] {
 }
 
 /** In seconds, or null if every event is sealed. */
-async function oldestUnsealedAge(db: Db): Promise<number | null> {
+export async function oldestUnsealedAge(db: Db): Promise<number | null> {
   const { rows } = await sql<{ age: number | null }>`
     select date_part('epoch', ${NOW} - min(split_part(entry, '"', 4)::timestamptz)) as age
     from (
