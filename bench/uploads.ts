@@ -49,9 +49,9 @@ export async function benchUploads(rig: Rig): Promise<void> {
   const sustained = drive({ url: one.url, ...singles([one.writer], small), connections: 64, seconds: seconds * 4 });
   rig.report("the oldest unsealed event under that load, s", { Strongroom: await worstSealLag(one.vault, sustained) });
 
-  const alone = await fresh();
+  // On the same vault: a few thousand requests alone would not be enough for V8 to optimise its code.
   const [ours, minio, seaweed] = await rig.race(
-    async () => (await drive({ url: alone.url, ...singles([alone.writer], small), connections: 1, seconds })).p50Ms,
+    async () => (await drive({ url: one.url, ...singles([one.writer], small), connections: 1, seconds })).p50Ms,
     ...peers.map((peer) => async () => (await peer.put(small, 1, seconds)).p50Ms),
   );
   rig.report("one 4 KiB upload alone, p50 in ms", {
