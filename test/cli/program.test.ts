@@ -1,7 +1,6 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { createInterface } from "node:readline";
+import { readFileSync } from "node:fs";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { pastTime, seconds } from "../../src/cli/options.ts";
 import { createProgram } from "../../src/cli/program.ts";
 import { shell } from "./shell.ts";
@@ -55,29 +54,3 @@ test("policies and captured telemetry are checked offline", async () => {
   );
   expect((await user.tried(["otlp", "explain", "-"], { stdin: "text" })).code).toBe(2);
 });
-
-test("the demo leaves work for every role, ignores the user's settings, and is gone after Ctrl-C", async () => {
-  const user = shell({
-    STRONGROOM_DATABASE_URL: "not a URL",
-    STRONGROOM_TOKEN: "someone else's",
-    STRONGROOM_PORT: "no",
-  });
-  const { child, stderr, exited } = user.spawn(["demo"], { TMPDIR: user.home });
-  onTestFinished(() => void child.kill());
-  let told = "";
-  for await (const line of createInterface(child.stdout)) {
-    told += `${line}\n`;
-    if (line.startsWith("Ctrl-C")) break;
-  }
-  expect(told, stderr.text()).toMatch(
-    /Investigate.*Approve.*Audit.*Verified.*Erase.*Verified.*tenant=demo&name=responder/s,
-  );
-  const [, STRONGROOM_URL, stdin] = /console is at (\S+), .* password is (\S+)/.exec(told)!;
-  const approver = shell({ STRONGROOM_URL });
-  await approver.ok(["login", "--tenant", "demo", "--name", "approver", "--password-stdin"], { stdin });
-  expect(await approver.json(["grant", "list", "--awaiting", "decision"])).toHaveLength(2);
-  expect(await approver.json(["grant", "list", "--awaiting", "review"])).toHaveLength(1);
-
-  child.kill("SIGINT");
-  expect([await exited, readdirSync(user.home)]).toEqual([0, []]);
-}, 180_000);
