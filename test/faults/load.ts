@@ -19,6 +19,8 @@ export interface Rig {
 
 const OPEN_RUNS = 6;
 const UPLOADS_PER_RUN = 400;
+/** A person holds 500 open grants at most, and a soak opens more runs than that. */
+const RUNS_PER_GRANT = 20;
 
 export async function newTenant({ replicas, env }: Cluster, name: string): Promise<Tenant> {
   const made = await createTenant(() => replicas[0]!.url()!, env.STRONGROOM_OPERATOR_KEY, name);
@@ -37,13 +39,18 @@ export async function newTenant({ replicas, env }: Cluster, name: string): Promi
 /** Returns the function that ends the load, once every call in progress has its answer. */
 export async function startLoad({ caller, actions, ledger, findings }: Rig, seed: string) {
   const { tenants, runs, acknowledged } = ledger;
+  const granted = new Map<string, Promise<string>>();
   let opened = 0;
 
   async function openRun(): Promise<Run> {
     const tenant = tenants[opened % tenants.length]!;
+    const first = opened - (opened % RUNS_PER_GRANT);
     const id = `run_${opened++}`;
     const subjects = Array.from({ length: 12 }, (_, index) => ({ id: `user-${id}-${index}` }));
-    await actions.grant(tenant, tenant.tokens.reader, { run_ids: [id] });
+    const run_ids = Array.from({ length: RUNS_PER_GRANT }, (_, index) => `run_${first + index}`);
+    const block = `${tenant.name} ${first}`;
+    if (!granted.has(block)) granted.set(block, actions.grant(tenant, tenant.tokens.reader, { run_ids }));
+    await granted.get(block);
     return runs[runs.push({ id, tenant, subjects, uploads: [] }) - 1]!;
   }
   const open = await Promise.all(Array.from({ length: OPEN_RUNS }, openRun));
